@@ -1,0 +1,27 @@
+"""Find out why multi-node GPU training fails or crawls.
+
+session = ringcheck.connect("node1:8,node2:8")
+session.connectivity(); session.interfaces(); session.allreduce(); session.training()
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ringcheck.errors import RingcheckError
+from ringcheck.version import __version__
+
+if TYPE_CHECKING:
+    from ringcheck.session import Session, connect, load, resume
+
+__all__ = ["RingcheckError", "Session", "__version__", "connect", "load", "resume"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use: the session brings in ipyparallel, which `ringcheck --help` must not wait for.
+    if name in __all__:
+        return getattr(importlib.import_module("ringcheck.session"), name)
+    raise AttributeError(f"module 'ringcheck' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from ringcheck.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""A kind of finding, declared beside the rule that finds it, and the wording that rules share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ringcheck.record import Finding, Fix, Status
+
+MAX_EVIDENCE_LINES = 12
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`shown_by` and `fix` also make the table in docs/findings.md. `fix` may hold {placeholders}."""
+
+    id: str
+    status: Status
+    cause: str | None
+    shown_by: str
+    fix: str = ""
+
+    def finding(
+        self,
+        summary: str,
+        nodes: Iterable[str] = (),
+        evidence: Iterable[str] = (),
+        env: dict[str, str] | None = None,
+        **placeholders: object,
+    ) -> Finding:
+        lines = list(dict.fromkeys(evidence))
+        if len(lines) > MAX_EVIDENCE_LINES:
+            lines[MAX_EVIDENCE_LINES - 1 :] = [f"and {len(lines) - MAX_EVIDENCE_LINES + 1} more"]
+        fix = Fix(self.fix.format(**placeholders), env or {})
+        return Finding(self.id, self.status, summary, self.cause, list(dict.fromkeys(nodes)), lines, fix)
+
+
+def listed(items: Iterable[object], most: int = 4) -> str:
+    """'a', 'a and b', 'a, b, c and 5 more'."""
+    words: Sequence[str] = list(dict.fromkeys(map(str, items)))
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,129 @@
+"""Rules for every step: how its processes ended."""
+
+import re
+from collections.abc import Iterator
+
+from ringcheck.checks.kind import Kind, listed
+from ringcheck.record import Finding, Node, Outcome, Run
+
+_TELLING_LINE = re.compile(r"NCCL WARN|error|fail|unable|abort|unreachable|refused", re.IGNORECASE)
+_QUOTED_LINES = 4
+
+HANG = Kind(
+    "hang",
+    "fail",
+    None,
+    "A process stayed in one phase past the deadline, and its engine killed it.",
+    "Run the connectivity and interfaces steps: most hangs are a wrong interface or a firewall. For "
+    "NCCL's own account, rerun with NCCL_DEBUG=INFO. If the nodes are only slow, raise the deadline "
+    "(--deadline, or deadline_s=).",
+)
+CRASH = Kind(
+    "process-failed",
+    "fail",
+    None,
+    "A process raised an error, or died.",
+    "Start from the first error in the evidence; later ones usually follow from it. For NCCL's own "
+    "account, rerun with NCCL_DEBUG=INFO.",
+)
+LOST = Kind(
+    "node-lost",
+    "unknown",
+    None,
+    "A node's engine ended or fell silent during the run.",
+    "Run the step again: a new engine is started. If it recurs, see whether the node is out of memory "
+    "or its link is dropping.",
+)
+UNAVAILABLE = Kind(
+    "library-unavailable",
+    "skipped",
+    "build",
+    "CuPy, NCCL, NumPy, mpi4py or mpiexec is there but does not load.",
+    "Repair that library in the job's Python, or name another Python with --python.",
+)
+INTERRUPTED = Kind("interrupted", "skipped", None, "The run was interrupted.", "Run the step again.")
+NOT_TESTED = Kind("not-tested", "skipped", None, "The step did not run; the summary says why.")
+LEFT_OUT = Kind(
+    "nodes-left-out",
+    "warn",
+    None,
+    "The step ran without some of the named nodes.",
+    "See the hosts step for why they have no engine, mend that, and run it again.",
+)
+
+
+def judge(run: Run, nodes: list[Node]) -> Iterator[Finding]:
+    if run.state == "skipped":
+        yield NOT_TESTED.finding(f"The {run.step} step was not tested: {run.reason}")
+        return
+    if run.state == "interrupted":
+        yield INTERRUPTED.finding(f"The {run.step} step was interrupted; what it had measured is kept.")
+    yield from _first_breakage(run)
+    took_part = {outcome.node for outcome in run.outcomes}
+    if took_part and (absent := [node.name for node in nodes if node.name not in took_part]):
+        yield LEFT_OUT.finding(f"The {run.step} step ran without {listed(absent)}.", absent)
+
+
+def is_complete(run: Run) -> bool:
+    """Only a run in which every process did all its work may pass."""
+    return run.state == "finished" and {outcome.state for outcome in run.outcomes} == {"done"}
+
+
+def _first_breakage(run: Run) -> Iterator[Finding]:
+    """One finding for what broke first. What happened to the others is its evidence."""
+    outcomes = [outcome for outcome in run.outcomes if outcome.phase != "launch"]
+    broken = [outcome for outcome in outcomes if outcome.state not in ("done", "stopped", "running")]
+    if not broken:
+        return
+    # Peers notice a missing library or a lost node sooner than its news may arrive here.
+    broken.sort(key=lambda each: (each.state not in ("unavailable", "unreachable"), each.ended_s or 0))
+    first = broken[0]
+    alike = [each for each in broken if (each.state, each.error) == (first.state, first.error)]
+    unfinished = broken + [outcome for outcome in outcomes if outcome.state == "stopped"]
+    evidence = [_ending(first), *_telling_lines(first, outcomes), *map(_ending, unfinished)]
+    nodes = [outcome.node for outcome in alike]
+    if first.state == "timed out":
+        yield _hang(run, unfinished, evidence)
+    elif first.state == "unavailable":
+        yield UNAVAILABLE.finding(f"The {run.step} step was not tested: {first.error}", nodes, evidence)
+    elif first.state == "unreachable":
+        yield LOST.finding(f"{listed(nodes)} dropped out of the {run.step} step.", nodes, evidence)
+    else:
+        yield CRASH.finding(
+            f"{_capital(_who(alike))} failed in '{first.phase}': {first.error}", nodes, evidence
+        )
+
+
+def _hang(run: Run, unfinished: list[Outcome], evidence: list[str]) -> Finding:
+    """The ranks that got least far are the ones that the others waited for."""
+    least = min(outcome.phases_reached for outcome in unfinished)
+    behind = [outcome for outcome in unfinished if outcome.phases_reached == least]
+    summary = f"{_capital(_who(behind))} hung in '{behind[0].phase}' for {run.options['deadline_s']:g} s"
+    if ahead := [outcome for outcome in unfinished if outcome.phases_reached > least]:
+        summary += f", while {_who(ahead)} waited in '{ahead[0].phase}'"
+    return HANG.finding(summary + ".", (outcome.node for outcome in behind), evidence)
+
+
+def _who(outcomes: list[Outcome]) -> str:
+    nodes = listed(outcome.node for outcome in outcomes)
+    ranks = sorted(outcome.rank for outcome in outcomes if outcome.rank is not None)
+    if not ranks:
+        return f"the {outcomes[0].task} on {nodes}"
+    return f"{'rank' if len(ranks) == 1 else 'ranks'} {listed(ranks)} on {nodes}"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _ending(outcome: Outcome) -> str:
+    error = f": {outcome.error}" if outcome.error else ""
+    return f"{_who([outcome])}: {outcome.state} in '{outcome.phase}'{error}"
+
+
+def _telling_lines(first: Outcome, outcomes: list[Outcome]) -> list[str]:
+    # An MPI rank's output comes out of mpiexec, which may be on another node.
+    sources = [first] if first.task != "mpi_launch" else outcomes
+    lines = [(each.node, line.strip()) for each in sources for line in each.output]
+    telling = [f"{node} printed: {line}" for node, line in lines if _TELLING_LINE.search(line)]
+    return list(dict.fromkeys(telling))[:_QUOTED_LINES]

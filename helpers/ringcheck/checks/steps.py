@@ -1,0 +1,24 @@
+"""The steps of the walk, in order."""
+
+from collections.abc import Iterable
+
+from ringcheck.checks import allreduce, connectivity, hosts, interfaces, training
+from ringcheck.errors import RingcheckError
+
+STEPS = {
+    "hosts": hosts,
+    "connectivity": connectivity,
+    "interfaces": interfaces,
+    "allreduce": allreduce,
+    "training": training,
+}
+
+
+def in_order(names: str | Iterable[str] | None) -> list[str]:
+    if names is None:
+        return list(STEPS)
+    wanted = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
+    for name in [name for name in wanted if name] or [""]:
+        if name not in STEPS:
+            raise RingcheckError(f"there is no step {name!r}; choose from: {', '.join(STEPS)}")
+    return [step for step in STEPS if step in wanted]

@@ -1,0 +1,85 @@
+"""The training step: does a data-parallel job learn, with the same weights on every rank?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import fmean, median
+
+from ringcheck.checks import ranks
+from ringcheck.checks.kind import Kind, listed
+from ringcheck.checks.outcomes import is_complete
+from ringcheck.checks.runner import Runner
+from ringcheck.record import Finding, Node, Outcome, Run
+
+DEFAULT_STEPS = 20
+MIN_STEPS = 10
+BATCH_PER_RANK = 64
+_HIDDEN_UNITS = {"nccl": 2048, "mpi": 256}
+# Each batch is new, so single losses are noisy; the means of three are compared.
+_COMPARED_STEPS = 3
+
+
+def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
+    if ranks.plan(runner, run, nodes):
+        run.options.setdefault("steps", DEFAULT_STEPS)
+        run.options.update(batch=BATCH_PER_RANK, hidden=_HIDDEN_UNITS[run.options["backend"]])
+        ranks.launch(runner, run, "training", {key: run.options[key] for key in ("steps", "batch", "hidden")})
+
+
+def losses(run: Run) -> list[float]:
+    """The mean over all ranks at each step, as rank 0 saw it. NaN where it was not finite."""
+    steps = [event for outcome in ranks.rank_outcomes(run)[:1] for event in outcome.all("step")]
+    return [float("nan") if event["loss"] is None else event["loss"] for event in steps]
+
+
+def typical_s(outcome: Outcome, part: str) -> float:
+    """The median leaves out the first step, in which kernels compile and connections open."""
+    return float(median([event[part] for event in outcome.all("step")] or [0.0]))
+
+
+WEIGHTS_DIFFER = Kind(
+    "weights-differ",
+    "fail",
+    None,
+    "After training, the ranks' weights are not bit for bit the same.",
+    "Run the allreduce step to see whether the sums are right, and compare the nodes' library versions.",
+)
+
+
+def weights_differ(run: Run) -> Iterator[Finding]:
+    digests = [(each, event["sha256"]) for each in ranks.rank_outcomes(run) for event in each.all("weights")]
+    counts = Counter(digest for _, digest in digests).most_common()
+    if len(counts) > 1:
+        majority = counts[0][0] if counts[0][1] > counts[1][1] else None
+        nodes = [outcome.node for outcome, digest in digests if digest != majority]
+        evidence = [f"rank {each.rank} on {each.node}: weights {digest[:12]}" for each, digest in digests]
+        yield WEIGHTS_DIFFER.finding(f"The weights drifted apart on {listed(nodes)}.", nodes, evidence)
+
+
+NO_LEARNING = Kind(
+    "loss-does-not-fall",
+    "fail",
+    None,
+    "The loss of a model that always learns did not fall, or was not finite.",
+    "Run the allreduce step to see whether the sums are right. If they are, suspect a GPU or its libraries.",
+)
+LEARNS = Kind("training-works", "pass", None, "The loss fell, and all ranks ended with the same weights.")
+
+
+def learning(run: Run) -> Iterator[Finding]:
+    if not (is_complete(run) and ranks.all_ranks_joined(run)):
+        return
+    values = losses(run)
+    change = f"from {values[0]:.3g} to {values[-1]:.3g} in {len(values)} steps"
+    if not fmean(values[-_COMPARED_STEPS:]) < fmean(values[:_COMPARED_STEPS]):
+        yield NO_LEARNING.finding(f"The loss did not fall: it went {change}.", evidence=[ranks.describe(run)])
+    elif all(outcome.first("weights") for outcome in ranks.rank_outcomes(run)):
+        first = ranks.rank_outcomes(run)[0]
+        compute_ms, allreduce_ms = (1e3 * typical_s(first, part) for part in ("compute_s", "allreduce_s"))
+        yield LEARNS.finding(
+            f"Training works, the loss fell {change} and the weights stayed equal: {ranks.describe(run)}.",
+            evidence=[f"a step takes {compute_ms:.3g} ms to compute and {allreduce_ms:.3g} ms to allreduce"],
+        )
+
+
+def judge(run: Run, nodes: list[Node]) -> list[Finding]:
+    return [*(list(weights_differ(run)) or learning(run)), *ranks.nccl_not_tested(run)]

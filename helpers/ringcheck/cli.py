@@ -1,0 +1,134 @@
+"""The command line. Commands import what they need as they run, so that --help is immediate."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from ringcheck.errors import RingcheckError
+from ringcheck.version import __version__
+
+if TYPE_CHECKING:
+    from ringcheck.views.results import Summary
+
+EXIT_FAILED, EXIT_USAGE, EXIT_INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _option(metavar: str, help_text: str, *names: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=help_text, show_default=False)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find out why multi-node GPU training fails or crawls."""
+    if version or context.invoked_subcommand is None:
+        print(f"ringcheck {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def notebooks(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("ringcheck-notebooks"),
+    launch: Annotated[bool, typer.Option("--open/--no-open", help="Open JupyterLab there.")] = True,
+    jupyter: Annotated[
+        list[str] | None, _option("OPTION", "Pass this on, as in --jupyter=--no-browser.")
+    ] = None,
+) -> None:
+    """Copy the notebooks to DIR, never over your edits, and open JupyterLab."""
+    from ringcheck import guide
+
+    kept = guide.copy_notebooks(folder)
+    print(f"The notebooks are in {folder}." + (f" Kept your {', '.join(kept)}." if kept else ""))
+    if launch:
+        guide.open_jupyterlab(folder, jupyter or [])
+
+
+@app.command()
+def check(
+    hosts: Annotated[str | None, _option("LIST", "Hosts to reach by ssh, as a,b:8,gpu[01-04].")] = None,
+    hostfile: Annotated[str | None, _option("FILE", "The same from a file of 'host slots=8' lines.")] = None,
+    ssh_port: Annotated[int | None, _option("N", "The port of sshd on the hosts.")] = None,
+    ssh_config: Annotated[str | None, _option("FILE", "An ssh config to use in place of yours.")] = None,
+    python: Annotated[str | None, _option("PATH", "The job's Python on the nodes.")] = None,
+    lab: Annotated[str | None, _option("SCENARIO", "Use lab hosts on this machine, as in 'healthy'.")] = None,
+    nodes: Annotated[int | None, _option("N", "The number of lab hosts.")] = None,
+    seed: Annotated[int | None, _option("N", "Vary the lab's names and addresses.")] = None,
+    steps: Annotated[
+        str | None, _option("LIST", "Some of hosts,connectivity,interfaces,allreduce,training.")
+    ] = None,
+    env: Annotated[list[str] | None, _option("K=V", "Set a variable on every node. Repeatable.")] = None,
+    deadline: Annotated[
+        float | None, _option("SECONDS", "How long one phase may take before it is a hang (30).")
+    ] = None,
+    save: Annotated[str | None, _option("RECORD", "Append the runs to this JSON record.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the verdict, as JSON.")] = False,
+) -> None:
+    """Walk through the steps with no notebook. With no hosts, check this machine.
+
+    Exit status: 0 nothing failed, 1 something failed, 2 bad usage or unreadable input.
+    """
+    from ringcheck import settings
+    from ringcheck.cluster.where import locate
+    from ringcheck.session import open_private
+    from ringcheck.session.measuring import DEFAULT_DEADLINE_S
+
+    where = locate(
+        hosts,
+        hostfile=hostfile,
+        ssh_port=ssh_port,
+        ssh_config=ssh_config,
+        python=python,
+        lab=lab,
+        nodes=nodes,
+        seed=seed,
+    )
+    variables = dict(map(settings.parse_assignment, env or []))
+    with open_private(where, save) as session:
+        summary = session.check(
+            steps, variables, deadline_s=DEFAULT_DEADLINE_S if deadline is None else deadline
+        )
+    _print(summary, as_json)
+    raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
+
+
+def _print(summary: "Summary", as_json: bool) -> None:
+    from ringcheck.views.text import one_line
+
+    if as_json:
+        print(json.dumps(summary.to_json(), indent=2))
+    elif {outcome.task for run in summary.runs for outcome in run.outcomes} == {"engine"}:
+        # No node was reached, so there is just the one thing to say.
+        print(f"ringcheck: {one_line(summary.judgement)}", file=sys.stderr)
+    else:
+        print(summary)
+
+
+def _exit_saying(message: object, status: int) -> NoReturn:
+    print("ringcheck:", " ".join(str(message).split()), file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> NoReturn:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # Cluster logins often have an ASCII locale.
+    try:
+        status = app(standalone_mode=False, prog_name="ringcheck")
+    except typer.TyperException as error:
+        _exit_saying(error.format_message(), EXIT_USAGE)
+    except RingcheckError as error:
+        _exit_saying(error, EXIT_USAGE)
+    if status == EXIT_INTERRUPTED:
+        _exit_saying("interrupted; the work on the nodes has ended", status)
+    sys.exit(status or 0)

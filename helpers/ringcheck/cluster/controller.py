@@ -1,0 +1,75 @@
+"""ipyparallel's controller: on loopback, encrypted, and gone when the keeper is."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+_OPTIONS = [
+    "--ip=127.0.0.1",
+    # With a location that is an address, nobody looks up this machine's name.
+    "--location=127.0.0.1",
+    "--IPController.enable_curve=True",
+    "--nodb",
+    "--usethreads",
+    "--TaskScheduler.scheme_name=none",
+    "--IPController.broadcast_scheduler_depth=0",
+    # An engine is registered at its first heartbeat. Links notice a lost node; a busy one must stay.
+    "--HeartMonitor.period=250",
+    "--HeartMonitor.max_heartmonitor_misses=480",
+    "--IPController.registration_timeout=120",
+    "--log-level=ERROR",
+]
+
+
+class Controller:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(folder)],
+            env=os.environ | {"IPYTHONDIR": str(folder / "ipython")},
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def connection(self, side: str) -> dict[str, Any]:
+        """The ports and keys for "engine" or "client", once the controller has written them."""
+        while self.is_running():
+            with contextlib.suppress(OSError, ValueError):
+                path = self._folder / "profile" / "security" / f"ipcontroller-{side}.json"
+                return dict(json.loads(path.read_text()))
+            time.sleep(0.02)
+        raise OSError("the ipyparallel controller ended")
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+def _exit_with_keeper(folder: str) -> None:
+    while os.read(0, 4096):
+        pass
+    shutil.rmtree(folder, ignore_errors=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _main(folder: str) -> None:
+    threading.Thread(target=_exit_with_keeper, args=(folder,), daemon=True).start()
+    from ipyparallel.controller.app import main
+
+    main([f"--profile-dir={folder}/profile", *_OPTIONS])
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

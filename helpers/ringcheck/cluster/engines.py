@@ -1,0 +1,89 @@
+"""The engines of a cluster, by node name."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ipyparallel
+
+from ringcheck.cluster.lease import Lease
+from ringcheck.errors import RingcheckError
+from ringcheck.node.engine import SUPERVISOR_NAME
+
+# Importing IPython from a cold network file system can take most of this.
+START_TIMEOUT_S = 45.0
+_START_TIMEOUT_PER_NODE_S = 1.0
+
+
+class Engines:
+    def __init__(self, lease: Lease, names: list[str]) -> None:
+        self.lease = lease
+        self.errors: dict[str, str] = {}
+        self._names = names
+        self._ids: dict[str, int] = {}
+        self._came_up: set[str] = set()
+        self._client: Any = None
+
+    @property
+    def live(self) -> list[str]:
+        return [name for name in self._names if name in self._ids]
+
+    def ensure(self, retry_failed: bool, progress: Callable[[str], None]) -> None:
+        """Start the engines that are missing. A node that would not start is retried only on request."""
+        known = self.lease.ask("engines")["engines"]
+        wanted = [name for name in self._names if retry_failed or name not in known or name in self._came_up]
+        self._came_up.clear()
+        timeout_s = START_TIMEOUT_S + _START_TIMEOUT_PER_NODE_S * len(self._names)
+        self.lease.ask("launch", names=wanted, timeout_s=timeout_s)
+        if self._client is None:
+            self._client = self._connect(timeout_s)
+        give_up = time.monotonic() + timeout_s
+        while waiting := self.refresh():
+            progress(f"{len(self._ids)} of {len(self._names)} engines ready")
+            if time.monotonic() > give_up:
+                self.lease.ask("give_up", names=waiting, reason=f"no engine started within {timeout_s:g} s")
+            time.sleep(0.05)
+
+    def _connect(self, timeout_s: float) -> Any:
+        connection = self.lease.ask("connection")["connection"]
+        try:
+            # A profile of our own keeps ipyparallel from making ~/.ipython.
+            return ipyparallel.Client(
+                connection, profile_dir=self.lease.folder / "profile", timeout=timeout_s
+            )
+        except TimeoutError:
+            raise RingcheckError("the ipyparallel controller does not answer on 127.0.0.1") from None
+
+    def refresh(self) -> list[str]:
+        """Learn which engines are up or gone, and return the nodes that are neither yet."""
+        engines = self.lease.ask("engines")["engines"]
+        registered = set(self._client.ids)
+        self.errors = {name: engine["error"] for name, engine in engines.items() if engine["error"]}
+        self._ids = {
+            name: engine["id"]
+            for name, engine in engines.items()
+            if name not in self.errors and engine["id"] in registered
+        }
+        self._came_up |= set(self._ids)
+        return [name for name in self._names if name not in self.errors and name not in self._ids]
+
+    def call(self, name: str, call: str, **args: Any) -> Any:
+        """Ask the node's supervisor, without waiting. The result's `get` gives JSON text."""
+        view = self._client[self._ids[name]]
+        return view.apply_async(ipyparallel.Reference(SUPERVISOR_NAME), json.dumps(args | {"call": call}))
+
+    def drop(self, name: str, reason: str) -> None:
+        self.lease.ask("give_up", names=[name], reason=reason)
+
+    def forget_results(self) -> None:
+        """The client keeps every reply for good, and polling makes many."""
+        self._client.history.clear()
+        for message_id in set(self._client.metadata) - set(self._client.outstanding):
+            self._client.results.pop(message_id, None)
+            self._client.metadata.pop(message_id, None)
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close(linger=0)
+        self.lease.release()

@@ -1,0 +1,80 @@
+"""The command that starts ringcheck's relay on a node, and the source that it is fed."""
+
+import base64
+import functools
+import json
+import shlex
+import sys
+import zlib
+from importlib import resources
+
+from ringcheck.cluster.where import Where
+from ringcheck.lab import Lab
+
+SSH_CONNECT_TIMEOUT_S = 10
+
+# One line, free of ! and of single quotes, so that csh, fish and zsh all hand it to sh unchanged.
+# $1 is the wanted interpreter, and $2 the one to fall back on.
+_START_PYTHON = (
+    'for p; do case $p in "~/"*) p=$HOME/${p#??};; esac; command -v "$p" >/dev/null && '
+    'exec "$p" -c "import sys; exec(sys.stdin.buffer.readline())"; done; '
+    'echo "no Python at $p" >&2; exit 127'
+)
+
+# The working directory comes off the path first: a random.py in someone's home would break the imports.
+_UNPACK = """\
+sys.path[:] = [entry for entry in sys.path if entry]
+if sys.version_info < (3, 6):
+    sys.exit("no Python 3.6 or newer at " + sys.executable)
+import base64, json, os, tempfile, zlib
+home = tempfile.mkdtemp(prefix="ringcheck-")
+os.mkdir(os.path.join(home, "ringcheck_node"))
+for name, source in json.loads(zlib.decompress(base64.b64decode({files!r})).decode()).items():
+    with open(os.path.join(home, name), "wb") as file:
+        file.write(source.encode())
+sys.path.insert(0, home)
+from ringcheck_node import relay
+relay.main(home)
+"""
+
+# Makes `python HOME MODULE` run that module, with no change to the job's PYTHONPATH.
+_MAIN = """\
+import importlib, os, sys
+importlib.import_module("ringcheck_node." + sys.argv[1]).main(os.path.dirname(os.path.abspath(__file__)))
+"""
+
+
+def launch_command(where: Where, name: str, lab: Lab | None) -> list[str]:
+    interpreters = [where.python] if where.python else [sys.executable, "python3"]
+    on_node = ["sh", "-c", _START_PYTHON, "sh", *interpreters]
+    if lab is not None:
+        return lab.command(name, on_node)
+    return on_node if where.launcher == "local" else [*_ssh(where), "--", name, shlex.join(on_node)]
+
+
+def _ssh(where: Where) -> list[str]:
+    options = {
+        # No prompt can be answered here, so ssh must fail and say what it wanted.
+        "BatchMode": "yes",
+        "ConnectTimeout": SSH_CONNECT_TIMEOUT_S,
+        # Forwardings and commands that the user's config sets up are meant for their own logins.
+        "ClearAllForwardings": "yes",
+        "RemoteCommand": "none",
+        # An existing master connection is used, but none is left behind.
+        "ControlMaster": "no",
+    }
+    command = ["ssh", "-T", *(f"-o{name}={value}" for name, value in options.items())]
+    command += ["-p", str(where.ssh_port)] if where.ssh_port else []
+    return command + (["-F", where.ssh_config] if where.ssh_config else [])
+
+
+@functools.cache
+def first_line() -> bytes:
+    """A line of Python that holds all of ringcheck.node, unpacks it, and becomes the relay."""
+    sources = {
+        f"ringcheck_node/{file.name}": file.read_text("utf-8")
+        for file in resources.files("ringcheck.node").iterdir()
+        if file.name.endswith(".py")
+    }
+    files = base64.b64encode(zlib.compress(json.dumps(sources | {"__main__.py": _MAIN}).encode())).decode()
+    return f"exec({_UNPACK.format(files=files)!r})\n".encode()

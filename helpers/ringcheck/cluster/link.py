@@ -1,0 +1,97 @@
+"""The keeper's hold on one node: the launcher's process, and the tunnel through its pipes."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import IO, Any, cast
+
+from ringcheck.cluster.controller import Controller
+from ringcheck.cluster.launchers import first_line
+from ringcheck.node.environment import without_credentials
+from ringcheck.node.relay import MAX_SILENCE_S
+from ringcheck.node.supervisor import Output
+from ringcheck.node.tunnel import GREETING, Tunnel
+
+_EXIT_GRACE_S = 3.0
+_ERROR_LINES = 20
+
+
+class Link:
+    """`error` is None while the engine is starting or running, and says why once it has ended."""
+
+    def __init__(self, command: list[str], engine_id: int, controller: Controller, timeout_s: float) -> None:
+        self.engine_id = engine_id
+        self.error: str | None = None
+        self._controller = controller
+        self._timeout_s = timeout_s
+        self._close_reason = ""
+        self._closing = threading.Event()
+        self._tunnel: Tunnel | None = None
+        self._thread = threading.Thread(target=self._run, args=(command,), daemon=True)
+        self._thread.start()
+
+    def close(self, reason: str = "") -> None:
+        self._close_reason = self._close_reason or reason
+        self._closing.set()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self, command: list[str]) -> None:
+        pipe = subprocess.PIPE
+        try:
+            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        except OSError as error:
+            self.error = f"cannot run {command[0]} on this machine: {error.strerror}"
+            return
+        messages = Output(cast(IO[bytes], process.stderr))
+        threading.Thread(target=self._talk, args=(process.stdout, process.stdin), daemon=True).start()
+        while process.poll() is None and not self._closing.wait(0.05):
+            if self._tunnel and time.monotonic() - self._tunnel.last_heard_s > MAX_SILENCE_S:
+                self.close(f"the node was silent for {MAX_SILENCE_S:g} s")
+        self._end(process)
+        said = [line for line in [*messages.lines()[-_ERROR_LINES:], self._close_reason] if line]
+        self.error = without_credentials("\n".join(said)) or f"the engine ended ({process.returncode})"
+
+    def _talk(self, reader: IO[bytes], writer: IO[bytes]) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            # In a thread, because a login script may print more than a pipe holds before it reads.
+            threading.Thread(target=_send_source, args=(writer,), daemon=True).start()
+            if GREETING not in iter(lambda: reader.readline(65536), b""):
+                return
+            tunnel = Tunnel(reader, writer, on_message=lambda message: None)
+            tunnel.start()
+            self._tunnel = tunnel
+            connection = self._controller.connection("engine")
+            tunnel.allowed_ports = _ports(connection)
+            config = {"engine_id": self.engine_id, "timeout_s": self._timeout_s}
+            tunnel.send(config | {"connection": connection, "client_python": sys.executable})
+
+    def _end(self, process: "subprocess.Popen[bytes]") -> None:
+        if self._tunnel is not None:
+            # Closing its input lets the relay clear the node. A cut link can block the close.
+            threading.Thread(target=_close, args=(process.stdin,), daemon=True).start()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_EXIT_GRACE_S)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _send_source(writer: IO[bytes]) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        writer.write(first_line())
+        writer.flush()
+
+
+def _close(writer: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):
+        writer.close()
+
+
+def _ports(connection: dict[str, Any]) -> list[int]:
+    return [value for value in [*connection.values(), *connection["broadcast"]] if isinstance(value, int)]

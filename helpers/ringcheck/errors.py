@@ -1,0 +1,16 @@
+"""Errors that a user should read as one line."""
+
+
+class RingcheckError(Exception):
+    """Bad input, or a machine that cannot do what was asked. The message names the cause."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows these lines in place of a traceback.
+        return [f"ringcheck: {self}"]
+
+
+class Interrupted(KeyboardInterrupt):
+    """A step was interrupted: its work has ended, and what it measured is in the record."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"ringcheck: {self}"]

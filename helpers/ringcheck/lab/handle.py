@@ -1,0 +1,75 @@
+"""Start a lab, and run commands on its hosts."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import IO, Self, cast
+
+import msgspec
+
+from ringcheck.errors import RingcheckError
+from ringcheck.lab.topology import Topology
+
+# Settings meant for the user's real network would break a lab that is supposed to be healthy.
+_NETWORK_PREFIXES = ("NCCL_", "GLOO_", "OMPI_MCA_", "PRTE_MCA_", "UCX_", "FI_", "MASTER_")
+
+
+class LabUnavailable(RingcheckError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"the lab cannot run here (it needs Linux with user namespaces): {reason}")
+
+
+class Lab:
+    """The hosts live in one PID namespace, whose first process ends when its pipe from us closes.
+
+    So however this process ends, the kernel ends all that runs in the lab.
+    """
+
+    def __init__(self, topology: Topology) -> None:
+        if not (shutil.which("unshare") and shutil.which("nsenter")):
+            raise LabUnavailable("unshare or nsenter is missing")
+        self.topology = topology
+        self._hosts = {host.name: host for host in topology.hosts}
+        unshare = ["unshare", "--map-root-user", "--net", "--mount", "--uts", "--pid", "--kill-child"]
+        self._builder = subprocess.Popen(
+            [*unshare, sys.executable, "-P", "-m", "ringcheck.lab.builder"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        self._pids: dict[str, int] = self._build()
+
+    def _build(self) -> dict[str, int]:
+        try:
+            cast(IO[bytes], self._builder.stdin).write(msgspec.json.encode(self.topology) + b"\n")
+            return dict(json.loads(cast(IO[bytes], self._builder.stdout).readline()))
+        except (OSError, ValueError):
+            said = self._builder.communicate()[1].decode(errors="replace").strip().splitlines()
+            raise LabUnavailable(said[-1] if said else "its builder ended without a word") from None
+
+    def command(self, host: str, argv: Sequence[str]) -> list[str]:
+        """A command line that runs `argv` on the host, as its root."""
+        namespaces = ["--user", "--preserve-credentials", "--net", "--mount", "--uts", "--ipc", "--pid"]
+        inherited = [
+            name
+            for name in os.environ
+            if name.startswith(_NETWORK_PREFIXES) or name.lower().endswith("_proxy")
+        ]
+        env = ["env", *(f"--unset={name}" for name in inherited), f"--chdir={os.getcwd()}"]
+        env += [f"{name}={value}" for name, value in self._hosts[host].env.items()]
+        return ["nsenter", f"--target={self._pids[host]}", *namespaces, *env, *argv]
+
+    def close(self) -> None:
+        if self._builder.returncode is None:
+            self._builder.communicate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()

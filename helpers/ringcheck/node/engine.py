@@ -1,0 +1,40 @@
+"""The node's ipyparallel engine, with a supervisor in its namespace."""
+
+import json
+import os
+import sys
+import threading
+
+from .processes import clear_node
+from .supervisor import Supervisor
+
+SUPERVISOR_NAME = "ringcheck_supervisor"
+
+
+def main(home: str) -> None:
+    config = json.loads(sys.stdin.buffer.readline().decode())
+    # Copied before IPython adds its own variables: tasks get the environment that a job would.
+    supervisor = Supervisor(home, config["python"], dict(os.environ))
+    threading.Thread(target=_exit_with_relay, args=(home,), daemon=True).start()
+    os.environ["IPYTHONDIR"] = os.path.join(home, "ipython")
+
+    from ipyparallel.engine.app import IPEngine
+
+    engine = IPEngine.instance(
+        connection_info_env=json.dumps(config["connection"]),
+        id=config["engine_id"],
+        user_ns={SUPERVISOR_NAME: supervisor},
+        timeout=config["timeout_s"],
+        # The relay watches both the engine and the link, and sooner than these would.
+        enable_nanny=False,
+        max_heartbeat_misses=0,
+    )
+    engine.initialize(["--log-level=ERROR"])
+    engine.start()
+
+
+def _exit_with_relay(home: str) -> None:
+    while os.read(0, 4096):
+        pass
+    clear_node(home)
+    os._exit(0)

@@ -1,0 +1,47 @@
+"""A task's side of its talk with the engine: JSON lines out to a file, and in from standard input.
+
+Events go to a file, not to standard output, because NCCL logs there, and because an MPI rank's output
+travels over the very network that may be broken.
+"""
+
+import json
+import os
+import sys
+from typing import Any, Dict
+
+TASK_FOLDER_VARIABLE = "RINGCHECK_TASK"
+Json = Dict[str, Any]
+
+_sender: Json = {}
+
+
+class Unavailable(Exception):
+    """The task cannot run here for want of a library or a device. That is no failure of the cluster."""
+
+
+def task_path(name: str) -> str:
+    return os.path.join(os.environ[TASK_FOLDER_VARIABLE], name)
+
+
+def speak_for(rank: int) -> None:
+    _sender["rank"] = rank
+
+
+def emit(kind: str, **fields: Any) -> None:
+    line = json.dumps(dict(fields, event=kind, **_sender), allow_nan=False) + "\n"
+    # One write in append mode, so that the lines of several ranks never mix.
+    with open(task_path("events"), "ab", buffering=0) as file:
+        file.write(line.encode())
+
+
+def phase(name: str) -> None:
+    """Say what comes next. This restarts the deadline, and a hang is reported under this name."""
+    emit("phase", name=name)
+
+
+def receive() -> Json:
+    line = sys.stdin.readline()
+    if not line:
+        raise EOFError("the engine has gone")
+    message: Json = json.loads(line)
+    return message

@@ -1,0 +1,101 @@
+"""Task: this node's part in an MPI job of its own.
+
+A child of an engine cannot join an MPI world, so the first node runs mpiexec. Where mpiexec would call
+ssh it calls `main` below, which only reports the daemon's command; the other nodes' engines then run it.
+Nodes need no ssh access to each other, and every daemon and rank is under its own engine's deadline.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from typing import List, NoReturn, Optional, Tuple
+
+from .events import Json, Unavailable, emit, phase, task_path
+
+# With these left in, mpiexec or its ranks would take themselves for part of the job that we run in.
+_OUTER_JOB_PREFIXES = ("OMPI_COMM_", "PMI_", "PMIX_", "SLURM_", "PBS_", "LSB_", "HYDRA_")
+
+
+def find_mpiexec() -> Optional[str]:
+    """Beside the job's Python first: that one belongs to its mpi4py, and ssh activates no environment."""
+    return shutil.which("mpiexec", path=_search_path())
+
+
+def _search_path() -> str:
+    return os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
+
+
+def run(rank_spec: Json, hosts: List[Tuple[str, int]], daemon_command: Optional[str]) -> NoReturn:
+    phase("start MPI")
+    with open(task_path("task.json"), "w") as file:
+        json.dump(rank_spec, file)
+    _prepare_environment()
+    command = ["sh", "-c", daemon_command] if daemon_command else _mpiexec_command(hosts)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.execvp(command[0], command)
+
+
+def _prepare_environment() -> None:
+    for name in [name for name in os.environ if name.startswith(_OUTER_JOB_PREFIXES)]:
+        if not name.startswith("PMIX_MCA_"):
+            del os.environ[name]
+    # Ranks inherit these from their own node's daemon, so paths may differ among nodes.
+    os.environ.update(
+        PATH=_search_path(),
+        TMPDIR=task_path(""),
+        RINGCHECK_PYTHON=sys.executable,
+        RINGCHECK_HOME=os.path.dirname(os.path.dirname(task_path("task.json"))),
+    )
+
+
+def _mpiexec_command(hosts: List[Tuple[str, int]]) -> List[str]:
+    mpiexec = find_mpiexec()
+    if mpiexec is None:
+        raise Unavailable("no mpiexec beside {} or on PATH".format(sys.executable))
+    banner = subprocess.run([mpiexec, "--version"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    host_list = ",".join("{}:{}".format(*host) for host in hosts)
+    if b"Open MPI" in banner or b"OpenRTE" in banner:
+        options = [*_open_mpi_options(len(hosts) == 1), "--host", host_list]
+    elif b"HYDRA" in banner or b"Intel" in banner:
+        options = ["-launcher", "rsh", "-launcher-exec", _write_agent(), "-genvnone", "-hosts", host_list]
+    else:
+        said = banner.decode("utf-8", "replace").strip()[:200]
+        raise Unavailable("{} is neither Open MPI's nor MPICH's; it says: {}".format(mpiexec, said))
+    rank_command = ["sh", "-c", 'exec "$RINGCHECK_PYTHON" "$RINGCHECK_HOME" worker']
+    return [mpiexec, *options, "-wdir", "/", "-n", str(sum(slots for _, slots in hosts)), *rank_command]
+
+
+def _open_mpi_options(one_host: bool) -> List[str]:
+    # Defaults only, so that the user's own settings win. Spinning ranks starve each other on few cores.
+    os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
+    if one_host:
+        os.environ.setdefault("OMPI_MCA_pml", "ob1")
+        os.environ.setdefault("OMPI_MCA_btl", "^tcp,openib,ofi,uct")
+    return [
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--leave-session-attached",
+        *("--bind-to", "none"),
+        *("--mca", "plm_rsh_agent", _write_agent()),
+        *("--mca", "plm_rsh_no_tree_spawn", "1"),
+    ]
+
+
+def _write_agent() -> str:
+    path = task_path("agent")
+    with open(path, "w") as file:
+        command = " ".join(map(shlex.quote, [sys.executable, os.environ["RINGCHECK_HOME"], "mpi_launch"]))
+        file.write('#!/bin/sh\nexec {} "$@"\n'.format(command))
+    os.chmod(path, 0o700)
+    return path
+
+
+def main(home: str) -> None:
+    """Stand in for `ssh HOST COMMAND...`, and stay, since mpiexec takes an early exit for a failure."""
+    host, *words = sys.argv[2:]
+    emit("daemon wanted", host=host, command=" ".join(words))
+    signal.pause()

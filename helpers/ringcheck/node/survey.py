@@ -1,0 +1,66 @@
+"""Task: what this node offers a job: its Python, GPUs, libraries and settings."""
+
+import ctypes
+import importlib.util
+import os
+import platform
+import socket
+import sys
+import uuid
+
+from . import environment
+from .events import Json, emit, phase
+from .mpi_launch import find_mpiexec
+
+_CUDA_ERROR_NO_DEVICE = 100
+_CUDA_ERROR_STUB_LIBRARY = 34
+
+
+def run() -> None:
+    phase("list GPUs")
+    emit(
+        "survey",
+        hostname=socket.gethostname(),
+        python=sys.executable,
+        python_version=platform.python_version(),
+        system="{} {}".format(platform.system(), platform.release()),
+        cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        modules={name: importlib.util.find_spec(name) is not None for name in ("numpy", "mpi4py", "cupy")},
+        mpiexec=find_mpiexec(),
+        env=environment.collect(os.environ),
+        **_cuda(),
+    )
+
+
+def _cuda() -> Json:
+    """Ask the driver, not nvidia-smi: it counts what a job can open, after CUDA_VISIBLE_DEVICES."""
+    facts: Json = {"gpus": [], "cuda_driver": None, "cuda_error": None}
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return facts
+    version, count = ctypes.c_int(), ctypes.c_int()
+    result = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    if driver.cuDriverGetVersion(ctypes.byref(version)) == 0 and version.value:
+        facts["cuda_driver"] = "{}.{}".format(version.value // 1000, version.value % 1000 // 10)
+    if result not in (0, _CUDA_ERROR_NO_DEVICE, _CUDA_ERROR_STUB_LIBRARY):
+        name = ctypes.c_char_p()
+        driver.cuGetErrorName(result, ctypes.byref(name))
+        facts["cuda_error"] = "{} ({})".format((name.value or b"CUDA error").decode(), result)
+    facts["gpus"] = [_gpu(driver, index) for index in range(count.value)]
+    return facts
+
+
+def _gpu(driver: ctypes.CDLL, index: int) -> Json:
+    device, memory_bytes = ctypes.c_int(), ctypes.c_size_t()
+    name, identity = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
+    driver.cuDeviceGet(ctypes.byref(device), index)
+    driver.cuDeviceGetName(name, len(name), device)
+    driver.cuDeviceTotalMem_v2(ctypes.byref(memory_bytes), device)
+    # The newer call tells the slices of a partitioned GPU apart.
+    getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)(identity, device)
+    return {
+        "name": name.value.decode("utf-8", "replace"),
+        "memory_bytes": memory_bytes.value,
+        "uuid": "GPU-{}".format(uuid.UUID(bytes=identity.raw)),
+    }

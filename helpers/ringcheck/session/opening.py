@@ -1,0 +1,128 @@
+"""The ways to get a session."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ringcheck import workspace
+from ringcheck.checks.kind import listed
+from ringcheck.cluster.cluster import Cluster
+from ringcheck.cluster.lease import Lease
+from ringcheck.cluster.where import PathLike, Where, locate
+from ringcheck.errors import RingcheckError
+from ringcheck.record import Record
+from ringcheck.session.journal import Journal, read
+from ringcheck.session.session import Session
+from ringcheck.version import __version__
+from ringcheck.views.progress import in_notebook
+from ringcheck.workspace import DEFAULT_FOLDER, Current
+
+# Long enough for a kernel to restart and find the engines still there.
+LINGER_S = 8.0
+
+
+def connect(
+    hosts: str | Sequence[str] | None = None,
+    *,
+    hostfile: PathLike | None = None,
+    ssh_port: int | None = None,
+    ssh_config: PathLike | None = None,
+    python: PathLike | None = None,
+    lab: str | None = None,
+    nodes: int | None = None,
+    seed: int | None = None,
+    folder: PathLike = DEFAULT_FOLDER,
+) -> Session:
+    """Start an engine on each host ("node1:8,node2:8"), in a lab, or on this machine, and survey them.
+
+    The record goes into `folder`, where `resume` finds it and the cluster. If the same cluster is
+    running for that folder already, it is joined, and its record goes on.
+    """
+    where = locate(
+        hosts,
+        hostfile=hostfile,
+        ssh_port=ssh_port,
+        ssh_config=ssh_config,
+        python=python,
+        lab=lab,
+        nodes=nodes,
+        seed=seed,
+    )
+    home = _absolute(folder)
+    current = _current_if_readable(home)
+    lease = current.join() if current and current.where == where else None
+    path = home / current.record_name if current and lease else workspace.new_record_path(home)
+    return _surveyed(_shared(where, path, lease))
+
+
+def resume(*, folder: PathLike = DEFAULT_FOLDER) -> Session:
+    """Go on with the hosts and record of the last `connect` in this folder, or else with this machine.
+
+    Engines that another notebook holds are joined; otherwise they start with the first step.
+    """
+    home = _absolute(folder)
+    current = workspace.read_current(home)
+    if current is None:
+        session = connect(folder=folder)
+    else:
+        session = _shared(current.where, home / current.record_name, current.join())
+    if in_notebook():
+        nodes = session.record.nodes
+        kind = {"local": "this machine", "lab": "lab hosts", "ssh": "over ssh"}[session.record.launcher]
+        print(f"Using {listed(node.name for node in nodes)} ({kind}). Notebook 00 chooses other hosts.")
+    return session
+
+
+def open_private(where: Where, record_path: PathLike | None = None) -> Session:
+    """A session that shares nothing, and whose engines end with this process."""
+    journal = _journal(where, None if record_path is None else _absolute(record_path))
+    return Session(journal, Cluster(where, lambda: Lease.start(where, linger_s=0)))
+
+
+def load(path: PathLike) -> Session:
+    """Judge a saved record again, with no cluster. Its steps show what was recorded."""
+    file = _absolute(path)
+    session = Session(Journal(read(file), None), None, loaded_from=file)
+    try:
+        session.summary()
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise RingcheckError(f"{file} is damaged: a run's data is missing or wrong ({error!r})") from None
+    return session
+
+
+def _absolute(path: PathLike) -> Path:
+    return Path(os.path.expanduser(path)).absolute()
+
+
+def _current_if_readable(folder: Path) -> Current | None:
+    with contextlib.suppress(RingcheckError):
+        return workspace.read_current(folder)
+    return None
+
+
+def _journal(where: Where, path: Path | None) -> Journal:
+    journal = Journal(Record(where.nodes, where.launcher, __version__), path)
+    journal.append()  # A file that cannot be written is found out before any work is done.
+    return journal
+
+
+def _shared(where: Where, path: Path, held: Lease | None) -> Session:
+    def get_lease() -> Lease:
+        current = _current_if_readable(path.parent)
+        if current and current.record_name == path.name and (lease := current.join()):
+            return lease
+        lease = Lease.start(where, LINGER_S)
+        workspace.write_current(path.parent, Current(where, path.name, str(lease.folder)))
+        return lease
+
+    return Session(_journal(where, path), Cluster(where, get_lease, held))
+
+
+def _surveyed(session: Session) -> Session:
+    try:
+        session.hosts()
+    except BaseException:
+        session.close()
+        raise
+    return session

@@ -1,0 +1,195 @@
+"""A cluster and its record, with a method for each step."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ringcheck import settings
+from ringcheck.checks import allreduce, training
+from ringcheck.checks.steps import in_order
+from ringcheck.checks.verdict import Verdict, reason_to_skip
+from ringcheck.cluster.cluster import Cluster
+from ringcheck.errors import RingcheckError
+from ringcheck.node.environment import NOT_RECORDED, REMOVED
+from ringcheck.record import Env, Finding, Record, Run
+from ringcheck.session.journal import Journal
+from ringcheck.session.measuring import DEFAULT_DEADLINE_S, Measurer, checked_deadline_s
+from ringcheck.views.progress import Progress, progress_line
+from ringcheck.views.results import StepResult, Summary
+
+if TYPE_CHECKING:
+    from ringcheck.views.panel import Panel
+
+Variables = Mapping[str, object] | None
+MAX_MESSAGE_BYTES = 16 * 2**30
+MAX_TRAINING_STEPS = 10_000
+
+
+class Session:
+    """Made by `connect`, `resume` or `load`.
+
+    Every step takes `env`, the variables to set on all nodes for that run alone (None unsets one), and
+    `deadline_s`, the longest that a process may stay in one phase before it is killed.
+    """
+
+    def __init__(self, journal: Journal, cluster: Cluster | None, loaded_from: Path | None = None) -> None:
+        self._journal = journal
+        self._measurer = Measurer(cluster, journal) if cluster else None
+        self.record_path = journal.path or loaded_from
+
+    def hosts(self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> StepResult:
+        """What each node offers a job. This also tries again the nodes that would not start."""
+        return self._step("hosts", env, deadline_s)
+
+    def connectivity(self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> StepResult:
+        """TCP between every directed pair of nodes."""
+        return self._step("connectivity", env, deadline_s)
+
+    def interfaces(self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> StepResult:
+        """Each node's interfaces, and which of them carry traffic from its peers."""
+        return self._step("interfaces", env, deadline_s)
+
+    def allreduce(
+        self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S, max_bytes: int | None = None
+    ) -> StepResult:
+        """A verified size sweep from 1 KiB to `max_bytes`: 256 MiB over NCCL, 16 MiB over MPI."""
+        options = _within("max_bytes", max_bytes, allreduce.MIN_BYTES, MAX_MESSAGE_BYTES)
+        return self._step("allreduce", env, deadline_s, options)
+
+    def training(
+        self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S, steps: int | None = None
+    ) -> StepResult:
+        """A short data-parallel training run, of 20 steps unless told."""
+        options = _within("steps", steps, training.MIN_STEPS, MAX_TRAINING_STEPS)
+        return self._step("training", env, deadline_s, options)
+
+    def check(
+        self,
+        steps: str | Iterable[str] | None = None,
+        env: Variables = None,
+        *,
+        deadline_s: float = DEFAULT_DEADLINE_S,
+    ) -> Summary:
+        """Walk through the steps in order, skipping those that an earlier failure would only make hang."""
+        if self._measurer is None:
+            raise RingcheckError("this is a recording: summary() judges it, and connect() starts a live run")
+        earlier = len(self.record.runs)
+        for step in in_order(steps):
+            if reason := reason_to_skip(
+                step, self._journal.record.runs[earlier:], self._journal.record.nodes
+            ):
+                self._journal.append(Run(step, state="skipped", reason=reason))
+            else:
+                self._step(step, env, deadline_s)
+        return Summary(self._journal.record, self._journal.record.runs[earlier:], self._note())
+
+    def panel(self, step: str | None = None) -> "Panel":
+        """Widgets to edit variables and rerun a step: the one last run, or else allreduce."""
+        from ringcheck.views.panel import Panel
+
+        measurer = self._live("rerun")
+        runs = [run for run in self.record.runs if run.step != "hosts" and run.state != "skipped"]
+        (name, *_) = in_order([step or (runs[-1].step if runs else "allreduce")])
+
+        def rerun(env: Env, progress: Progress, cancel: threading.Event) -> StepResult:
+            return self.result(measurer.run(name, env, _asked_options(self.record, name), progress, cancel))
+
+        return Panel(name, _reusable(runs[-1].env) if runs else {}, rerun)
+
+    @property
+    def record(self) -> Record:
+        return self._journal.refresh()
+
+    def result(self, which: str | int) -> StepResult:
+        """A step's latest run, or the run with that number, from the record. Nothing is run."""
+        record = self.record
+        numbers = range(1, len(record.runs) + 1) if isinstance(which, int) else record.history(which)
+        number = which if isinstance(which, int) else max(numbers, default=0)
+        if number not in numbers:
+            raise RingcheckError(f"the record has no run {which!r}")
+        return StepResult(record, number, self._note())
+
+    def summary(self) -> Summary:
+        """The verdict over each step's latest run."""
+        record = self.record
+        return Summary(record, record.runs, self._note())
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.summary().verdict
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.summary().findings
+
+    def to_json(self) -> dict[str, Any]:
+        return self.summary().to_json()
+
+    def close(self) -> None:
+        """Let go of the cluster. It ends now, unless another notebook holds it. A later step restarts it."""
+        if self._measurer is not None:
+            self._measurer.cluster.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return repr(self._overview())
+
+    def _repr_html_(self) -> str:
+        return self._overview()._repr_html_()
+
+    def _overview(self) -> Summary:
+        return self.result("hosts") if self._measurer and self.record.history("hosts") else self.summary()
+
+    def _step(
+        self, step: str, env: Variables, deadline_s: float, options: dict[str, Any] | None = None
+    ) -> StepResult:
+        if self._measurer is None and not env and not options:
+            return self.result(step)
+        asked = {"deadline_s": checked_deadline_s(deadline_s)} | (options or {})
+        variables = settings.checked(env)
+        with progress_line() as progress:
+            number = self._live("run with other settings").run(step, variables, asked, progress, None)
+        return StepResult(self._journal.record, number, self._note())
+
+    def _live(self, action: str) -> Measurer:
+        if self._measurer is None:
+            raise RingcheckError(f"a recording cannot {action}: use ringcheck.connect for a live cluster")
+        return self._measurer
+
+    def _note(self) -> str:
+        record = self._journal.record
+        where = "Lab hosts on one machine. " if record.launcher == "lab" else ""
+        if self._measurer is None:
+            return f"{where}A recording of {record.created}, not a live run."
+        return f"{where}Record: {_short(self.record_path)}" if self.record_path else where.strip()
+
+
+def _short(path: Path) -> str:
+    return str(path).removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
+
+
+def _within(name: str, value: int | None, least: int, most: int) -> dict[str, int]:
+    if value is not None and not (isinstance(value, int) and least <= value <= most):
+        raise RingcheckError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
+    return {} if value is None else {name: value}
+
+
+def _asked_options(record: Record, step: str) -> dict[str, Any]:
+    """A rerun differs from the step's last run in its variables alone."""
+    asked: dict[str, Any] = {"deadline_s": DEFAULT_DEADLINE_S}
+    for run in list(record.history(step).values())[-1:]:
+        asked |= {key: run.options[key] for key in ("deadline_s", "max_bytes", "steps") if key in run.options}
+    return asked
+
+
+def _reusable(env: Env) -> Env:
+    return {
+        name: value for name, value in env.items() if value != NOT_RECORDED and REMOVED not in (value or "")
+    }

@@ -1,0 +1,1 @@
+"""Records and findings as text, HTML, plots and widgets. Nothing here reaches the cluster."""

@@ -1,0 +1,58 @@
+"""Findings as HTML. Jinja escapes every value, so what a node or a user wrote stays text."""
+
+import base64
+import functools
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from ringcheck.checks.verdict import Judgement
+from ringcheck.record import Outcome, Run
+from ringcheck.views.tables import Table
+from ringcheck.views.text import exports
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_OUTPUTS = 8
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ringcheck.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["exports"] = exports
+    return environment.get_template("result.html")
+
+
+def render(
+    judgement: Judgement,
+    note: str = "",
+    run: Run | None = None,
+    table: Table | None = None,
+    figure: "Figure | None" = None,
+) -> str:
+    return _template().render(
+        judgement=judgement,
+        note=note,
+        step=run.step if run else "",
+        table=table,
+        picture=_base64_png(figure) if figure else None,
+        outputs=_outputs(run) if run else [],
+    )
+
+
+def _outputs(run: Run) -> list[Outcome]:
+    talkative = [outcome for outcome in run.outcomes if outcome.output]
+    return sorted(talkative, key=lambda outcome: outcome.state in ("done", "stopped"))[:_MAX_OUTPUTS]
+
+
+def _base64_png(figure: "Figure") -> str:
+    from ringcheck.views.drawing import to_png
+
+    return base64.b64encode(to_png(figure)).decode()

@@ -1,0 +1,76 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from ringcheck.lab import kernel
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def leave_the_network():
+    """Move this process, and so every test, into a network namespace that has loopback and nothing else."""
+    uid, gid = os.getuid(), os.getgid()
+    try:
+        kernel.unshare(kernel.CLONE_NEWNET)
+    except PermissionError:
+        kernel.unshare(kernel.CLONE_NEWUSER | kernel.CLONE_NEWNET)
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
+        Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
+    from pyroute2 import IPRoute
+
+    with IPRoute() as netlink:
+        netlink.link("set", index=1, state="up")
+
+
+def namespaces_work():
+    # Tried in a child first: some systems hand out a namespace but no rights in it, and there is no way back.
+    probe = ["unshare", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--mount-proc", "true"]
+    return bool(shutil.which("unshare")) and subprocess.run(probe, capture_output=True).returncode == 0
+
+
+HAS_NAMESPACES = namespaces_work()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, where there is no GPU")
+
+
+def pytest_configure(config):
+    if HAS_NAMESPACES:
+        leave_the_network()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    is_gpu = item.get_closest_marker("gpu")
+    must_run = item.config.getoption("--require-gpu") if is_gpu else os.environ.get("CI") == "true"
+    if report.skipped and must_run:
+        report.outcome, report.longrepr = "failed", f"this test may not skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def gpus_hidden():
+    """Results must not depend on this machine's GPUs. tests/gpu brings them back."""
+    with pytest.MonkeyPatch.context() as patch:
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield visible
+
+
+@pytest.fixture(scope="session")
+def namespaces():
+    if not HAS_NAMESPACES:
+        pytest.skip("needs Linux user namespaces")

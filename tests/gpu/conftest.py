@@ -1,0 +1,14 @@
+import importlib.util
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="package", autouse=True)
+def gpu(gpus_hidden, namespaces):
+    if not (shutil.which("nvidia-smi") and importlib.util.find_spec("cupy")):
+        pytest.skip("needs an NVIDIA GPU and CuPy")
+    with pytest.MonkeyPatch.context() as patch:
+        # Lab hosts share one GPU, however many there are.
+        patch.setenv("CUDA_VISIBLE_DEVICES", (gpus_hidden or "0").split(",")[0])
+        yield

@@ -1,0 +1,31 @@
+"""One process that trains on all ranks' batches joined, in float64, to hold the real job against."""
+
+import numpy
+import pytest
+
+from ringcheck.checks import ranks, training
+from ringcheck.node import model
+from ringcheck.node.training import LEARNING_RATE_TIMES_WIDTH, sample_weights
+
+
+def train_alone(world_size, steps, batch, hidden):
+    weights = model.initial_weights(hidden).astype("float64")
+    gradient = numpy.zeros_like(weights)
+    losses = []
+    for step in range(steps):
+        batches = [model.make_batch(step, rank, batch) for rank in range(world_size)]
+        points, labels = (numpy.concatenate(part) for part in zip(*batches, strict=True))
+        layers, gradients = (model.split_layers(flat, hidden) for flat in (weights, gradient))
+        losses.append(float(model.loss_and_gradients(numpy, layers, gradients, points, labels)))
+        weights -= gradient * LEARNING_RATE_TIMES_WIDTH / hidden
+    return losses, sample_weights(weights)
+
+
+def assert_equals_one_process(run):
+    shape = [run.options[key] for key in ("steps", "batch", "hidden")]
+    losses, weights = train_alone(ranks.world_size(run), *shape)
+    assert training.losses(run) == pytest.approx(losses, rel=1e-4)
+    for outcome in ranks.rank_outcomes(run):
+        assert outcome.first("weights")["sample"] == pytest.approx(weights, abs=1e-6)
+    # The comparison can tell: one rank's batches alone lead somewhere else.
+    assert train_alone(1, *shape)[1] != pytest.approx(weights, abs=1e-5)
