@@ -1,6 +1,8 @@
 """Environment variables as users type them, and as the record keeps them."""
 
+import contextlib
 import re
+import shlex
 from collections.abc import Mapping
 
 from ringcheck.errors import RingcheckError
@@ -30,13 +32,21 @@ def parse_lines(text: str) -> Env:
 
 
 def _unquoted(value: str) -> str:
-    if quoted := re.fullmatch(r"""\s*(["'])(.*?)\1(\s+#.*)?""", value):
-        return quoted[2]
+    if value.lstrip().startswith(("'", '"')):
+        with contextlib.suppress(ValueError):
+            (word,) = shlex.split(value, comments=True)
+            return word
     return re.split(r"\s#", value)[0].strip()
 
 
 def format_lines(env: Env) -> str:
-    return "\n".join(f"unset {name}" if value is None else f"{name}={value}" for name, value in env.items())
+    return "\n".join(_format_line(name, value) for name, value in env.items())
+
+
+def _format_line(name: str, value: str | None) -> str:
+    if value is None:
+        return f"unset {name}"
+    return f"{name}={value if _unquoted(value) == value else shlex.quote(value)}"
 
 
 def checked(env: Mapping[str, object] | None) -> Env:

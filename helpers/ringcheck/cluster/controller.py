@@ -3,8 +3,10 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+_PORTS_NEEDED = 16
 _OPTIONS = [
     "--ip=127.0.0.1",
     # With a location that is an address, nobody looks up this machine's name.
@@ -64,11 +67,25 @@ def _exit_with_keeper(folder: str) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _reserve_port() -> socket.socket:
+    """Left alone, the controller picks free ports and binds them later, when a relay may have taken one.
+
+    This socket never listens. It keeps others from the port, and lets the controller bind its loopback side.
+    """
+    placeholder = socket.socket()
+    placeholder.bind(("", 0))
+    placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return placeholder
+
+
 def _main(folder: str) -> None:
     threading.Thread(target=_exit_with_keeper, args=(folder,), daemon=True).start()
     from ipyparallel.controller.app import main
 
-    main([f"--profile-dir={folder}/profile", *_OPTIONS])
+    reserved = [_reserve_port() for _ in range(_PORTS_NEEDED)]
+    ports = [f"--IPController.ports={each.getsockname()[1]}" for each in reserved]
+    # With encryption a signing key adds little, but without one every client prints a warning.
+    main([f"--profile-dir={folder}/profile", f"--Session.key=k{secrets.token_hex(16)}", *ports, *_OPTIONS])
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from ringcheck.node.engine import SUPERVISOR_NAME
 # Importing IPython from a cold network file system can take most of this.
 START_TIMEOUT_S = 45.0
 _START_TIMEOUT_PER_NODE_S = 1.0
+_GREETING_PERIOD_S = 1.0
 
 
 class Engines:
@@ -23,6 +24,7 @@ class Engines:
         self._names = names
         self._ids: dict[str, int] = {}
         self._came_up: set[str] = set()
+        self._greetings: dict[int, tuple[float, list[Any]]] = {}
         self._client: Any = None
 
     @property
@@ -48,10 +50,12 @@ class Engines:
     def _connect(self, timeout_s: float) -> Any:
         connection = self.lease.ask("connection")["connection"]
         try:
-            # A profile of our own keeps ipyparallel from making ~/.ipython.
-            return ipyparallel.Client(
-                connection, profile_dir=self.lease.folder / "profile", timeout=timeout_s
-            )
+            # Folders of our own keep ipyparallel from making ~/.ipython.
+            folders = {
+                "profile_dir": str(self.lease.folder / "profile"),
+                "ipython_dir": str(self.lease.folder),
+            }
+            return ipyparallel.Client(connection, timeout=timeout_s, **folders)
         except TimeoutError:
             raise RingcheckError("the ipyparallel controller does not answer on 127.0.0.1") from None
 
@@ -63,14 +67,27 @@ class Engines:
         self._ids = {
             name: engine["id"]
             for name, engine in engines.items()
-            if name not in self.errors and engine["id"] in registered
+            if name not in self.errors and engine["id"] in registered and self._answers(engine["id"])
         }
         self._came_up |= set(self._ids)
         return [name for name in self._names if name not in self.errors and name not in self._ids]
 
+    def _answers(self, engine_id: int) -> bool:
+        """An engine is registered by its heartbeat, and calls are dropped until its other sockets connect."""
+        sent_s, greetings = self._greetings.get(engine_id, (0.0, []))
+        if any(greeting.ready() for greeting in greetings):
+            return True
+        if time.monotonic() - sent_s > _GREETING_PERIOD_S:
+            greeting = self._apply(engine_id, "stop", task_ids=[])
+            self._greetings[engine_id] = time.monotonic(), [*greetings, greeting]
+        return False
+
     def call(self, name: str, call: str, **args: Any) -> Any:
         """Ask the node's supervisor, without waiting. The result's `get` gives JSON text."""
-        view = self._client[self._ids[name]]
+        return self._apply(self._ids[name], call, **args)
+
+    def _apply(self, engine_id: int, call: str, **args: Any) -> Any:
+        view = self._client[engine_id]
         return view.apply_async(ipyparallel.Reference(SUPERVISOR_NAME), json.dumps(args | {"call": call}))
 
     def drop(self, name: str, reason: str) -> None:

@@ -91,7 +91,7 @@ class Leases:
         linger_s = self._linger_s
         with contextlib.suppress(OSError, ValueError), holder.makefile("rb") as lines:
             for request in map(json.loads, lines):
-                if request["call"] == "release":
+                if request["call"] == "release" or not self._keeper.controller.is_running():
                     linger_s = 0
                     break
                 holder.sendall(json.dumps(self._answer(request)).encode() + b"\n")

@@ -30,18 +30,25 @@ def run(world: Json, sizes_bytes: List[int], max_call_s: float) -> None:
 
 
 def _measure(world: World, size_bytes: int) -> float:
-    xp = world.xp
-    pattern = (xp.arange(size_bytes // _FLOAT32_BYTES) % _PATTERN_PERIOD).astype("float32")
-    send = pattern + world.rank % _RANK_PERIOD
-    received = xp.full_like(send, -1)
+    import numpy
+
+    # Made and checked on the host: that compiles no kernel, and does not ask the GPU to vouch for itself.
+    period = numpy.arange(1, _PATTERN_PERIOD + 1, dtype="float32")
+    count = size_bytes // _FLOAT32_BYTES
+    send = world.xp.asarray(_repeated(period + world.rank % _RANK_PERIOD, count))
+    received = world.xp.zeros_like(send)
     warm_up_s = mean_over_ranks(world, _time_calls_s(world, send, received, 1))
     calls = max(1, min(_MAX_CALLS, int(_TIME_PER_SIZE_S / max(warm_up_s, 1e-9))))
-    received.fill(-1)
+    received.fill(0)
     call_s = _time_calls_s(world, send, received, calls) / calls
-    expected = pattern * world.size + sum(rank % _RANK_PERIOD for rank in range(world.size))
-    wrong = int(xp.count_nonzero(received != expected))
+    expected = period * world.size + sum(rank % _RANK_PERIOD for rank in range(world.size))
+    wrong = int(numpy.count_nonzero(world.to_host(received) != _repeated(expected, count)))
     emit("size", size_bytes=size_bytes, time_s=call_s, calls=calls, wrong_values=wrong)
     return mean_over_ranks(world, call_s)
+
+
+def _repeated(period: Any, count: int) -> Any:
+    return period[None].repeat(count // period.size + 1, axis=0).ravel()[:count]
 
 
 def _time_calls_s(world: World, send: Any, received: Any, calls: int) -> float:

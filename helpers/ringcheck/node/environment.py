@@ -35,9 +35,8 @@ def is_collected(name: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    if "@" in text:
-        text = _BARE_USER.sub(REMOVED + "@", _URL_USER.sub(REMOVED + "@", text))
-    return _SECRET_PAIR.sub(r"\1" + REMOVED, text)
+    text = _SECRET_PAIR.sub(r"\1" + REMOVED, text)
+    return _BARE_USER.sub(REMOVED + "@", _URL_USER.sub(REMOVED + "@", text)) if "@" in text else text
 
 
 def collect(environ: Mapping[str, str]) -> Dict[str, str]:

@@ -1,0 +1,77 @@
+"""Real JupyterLab, started by `ringcheck notebooks`, in headless Chromium."""
+
+import contextlib
+import os
+import socket
+import subprocess
+
+from playwright.sync_api import expect, sync_playwright
+
+from support import RINGCHECK, need, wait_until
+
+WAIT_MS = 90_000
+CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def open_jupyterlab(folder, height=1000):
+    chromium = need("chromium")
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    options = [
+        "--no-browser",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+        "--expose-app-in-browser",
+        "--LabApp.news_url=",
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    own = {
+        name: str(folder / ".jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+    }
+    command = [*RINGCHECK, "notebooks", folder, *(f"--jupyter={option}" for option in options)]
+    server = subprocess.Popen(command, env=os.environ | own, stdin=subprocess.DEVNULL)
+    try:
+        wait_until(lambda: is_listening(port), 60)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+            page = browser.new_page(viewport={"width": 1400, "height": height})
+            page.set_default_timeout(WAIT_MS)
+            expect.set_options(timeout=WAIT_MS)
+            page.goto(f"http://127.0.0.1:{port}/?token=test")
+            yield page
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def wait_for_notebook(page, name):
+    page.wait_for_function(
+        """name => {
+            const context = window.jupyterapp?.shell.currentWidget?.sessionContext;
+            return context?.path === name && context.session?.kernel?.status === 'idle';
+        }""",
+        arg=name,
+    )
+    return page.locator("#" + page.evaluate("jupyterapp.shell.currentWidget.id"))
+
+
+def open_notebook(page, name):
+    page.evaluate("path => { jupyterapp.commands.execute('docmanager:open', {path}) }", name)
+    return wait_for_notebook(page, name)
+
+
+def command(page, name):
+    page.evaluate("name => { jupyterapp.commands.execute(name) }", name)
+
+
+def set_cell(page, index, source):
+    script = "([i, text]) => jupyterapp.shell.currentWidget.model.cells.get(i).sharedModel.setSource(text)"
+    page.evaluate(script, [index, source])

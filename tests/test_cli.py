@@ -1,0 +1,59 @@
+import subprocess
+import sys
+
+import pytest
+
+import ringcheck
+from support import check_json, run_cli
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["check", "--hots", "a"], "No such option"),
+        (["chek"], "No such command"),
+        (["check", "--hostfile", "missing"], "cannot read the hostfile missing"),
+        (["check", "--hostfile", "."], "cannot read the hostfile"),
+        (["check", "--hosts", "a b;c"], "not a host name"),
+        (["check", "--hosts", "a", "--ssh-port", "x"], "--ssh-port"),
+        (["check", "--hosts", "a", "--ssh-port", "70000"], "ssh port"),
+        (["check", "--hosts", "a", "--ssh-config", "missing"], "cannot read the ssh config"),
+        (["check", "--hosts", "a", "--lab", "healthy"], "only one of"),
+        (["check", "--lab", "helthy"], "healthy"),
+        (["check", "--lab", "healthy", "--nodes", "0"], "nodes"),
+        (["check", "--steps", "alreduce"], "no step 'alreduce'"),
+        (["check", "--env", "NCCL_DEBUG", "--json"], "NAME=value"),
+        (["check", "--deadline", "0"], "deadline"),
+        (["check", "--save", "no/folder/r.json"], "cannot write the record"),
+    ],
+)
+def test_bad_usage_gets_one_line_and_status_2(args, words):
+    done = run_cli(*args)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    assert words in done.stderr
+
+
+def test_json_has_the_documented_shape_and_saves_append():
+    for step in ("hosts", "connectivity"):
+        result = check_json("--steps", step, "--env", "NCCL_SOCKET_IFNAME==lo", "--save", "r.json")
+        assert result["steps"] == {step: "pass"}
+    assert result["verdict"].keys() == {"status", "cause", "summary"}
+    assert result["findings"][0].keys() >= {"id", "cause", "status", "nodes", "summary", "evidence", "fix"}
+    assert result["findings"][0]["fix"].keys() >= {"text", "env", "verified"}
+    assert [run.env for run in ringcheck.load("r.json").record.runs] == [{"NCCL_SOCKET_IFNAME": "=lo"}] * 2
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "ringcheck", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "check" in done.stdout
+    assert not [name for name in ("ipyparallel", "matplotlib", "IPython", "jinja2") if name in done.stderr]
+
+
+def test_notebooks_are_copied_and_never_over_edits(tmp_path):
+    assert run_cli("notebooks", "mine", "--no-open").returncode == 0
+    (tmp_path / "mine" / "00-start.ipynb").write_text("my edits")
+    (tmp_path / "mine" / "03-allreduce.ipynb").unlink()
+    assert "Kept your 00-start.ipynb" in run_cli("notebooks", "mine", "--no-open").stdout
+    assert (tmp_path / "mine" / "00-start.ipynb").read_text() == "my edits"
+    assert (tmp_path / "mine" / "03-allreduce.ipynb").exists()
