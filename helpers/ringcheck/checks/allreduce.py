@@ -94,9 +94,9 @@ RIGHT_SUMS = Kind(
 def right_sums(run: Run) -> Iterator[Finding]:
     points = curve(run)
     if is_complete(run) and ranks.all_ranks_joined(run) and points:
-        best = max(points, key=lambda point: point.algbw_gb_s)
-        speed = f"{best.busbw_gb_s:.3g} GB/s bus bandwidth at {size_text(best.size_bytes)}"
-        if best.world_size == 1:
+        last = points[-1]  # Not the peak, which noise can put anywhere.
+        speed = f"{last.busbw_gb_s:.3g} GB/s bus bandwidth at {size_text(last.size_bytes)}"
+        if last.world_size == 1:
             speed = "but one rank only copies, so no link was tested"
         evidence = [f"all values verified at {counted(len(points), 'size')}"]
         if run.by_node("cut short"):

@@ -27,7 +27,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self._worker: threading.Thread | None = None
         self.variables = ipywidgets.Textarea(
             value=format_lines(env),
-            placeholder="NCCL_SOCKET_IFNAME=eth0\nNCCL_DEBUG=INFO\nunset http_proxy",
+            placeholder="# for example:\n# NCCL_DEBUG=INFO\n# unset http_proxy",
             rows=4,
             layout={"width": "min(100%, 640px)"},
         )
