@@ -8,7 +8,9 @@ CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version *
 CUDA := $(if $(CUDA_MAJOR),$(shell [ $(CUDA_MAJOR) -ge 13 ] && echo cuda13 || { [ $(CUDA_MAJOR) -eq 12 ] && echo cuda12; }))
 GPU_INSTALL := $(if $(CUDA),$(VENV)/.has-$(CUDA))
 
-.PHONY: run test test-gpu lint benchmark
+NCCL_VERSIONS := 2.18.1 2.32.7
+
+.PHONY: run test libnccl test-gpu lint docs benchmark
 
 run: $(VENV)/.has-mpi $(GPU_INSTALL)
 	$(if $(CUDA_MAJOR),$(if $(CUDA),,@echo "This driver stops at CUDA $(CUDA_MAJOR); CuPy needs 12. Going on without NCCL."))
@@ -16,6 +18,12 @@ run: $(VENV)/.has-mpi $(GPU_INSTALL)
 
 test: $(VENV)/.has-mpi $(VENV)/.has-test
 	$(VENV)/bin/pytest
+
+# An old and a new libnccl (500 MB), against which the tests then hold the interface predictor.
+libnccl: $(addprefix $(VENV)/libnccl/,$(NCCL_VERSIONS))
+
+$(VENV)/libnccl/%: | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --no-deps --target $@ nvidia-nccl-cu12==$*
 
 test-gpu: $(VENV)/.has-mpi $(VENV)/.has-test $(GPU_INSTALL)
 	$(VENV)/bin/pytest tests/gpu --require-gpu
@@ -25,8 +33,13 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-benchmark: $(VENV)/.has-mpi
+docs: $(VENV)/.has-mpi
+	$(VENV)/bin/python -c 'from ringcheck.checks.catalogue import markdown; print(markdown(), end="")' > docs/findings.md
+
+benchmark: $(VENV)/.has-mpi $(VENV)/.has-test libnccl
 	$(VENV)/bin/python benchmarks/walk.py
+	PYTHONPATH=tests $(VENV)/bin/python benchmarks/scale.py
+	$(VENV)/bin/python tests/oracle.py
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ringcheck needs Python 3.11 or newer: try make PYTHON=python3.11")'

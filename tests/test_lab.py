@@ -6,7 +6,7 @@ import pytest
 
 from ringcheck.lab import Lab, build_scenario
 from ringcheck.node.listener import IDENTITY, Listener
-from ringcheck.node.probe import dial
+from ringcheck.node.dialling import dial
 from support import check_json
 
 

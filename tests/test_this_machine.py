@@ -89,6 +89,8 @@ def test_an_interrupt_ends_the_work_and_keeps_what_was_measured(session, tmp_pat
         wait_until((tmp_path / "frozen").exists)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A test run started in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         session.allreduce(freeze(tmp_path))

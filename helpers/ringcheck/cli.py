@@ -62,9 +62,11 @@ def check(
     ssh_port: Annotated[int | None, _option("N", "The port of sshd on the hosts.")] = None,
     ssh_config: Annotated[str | None, _option("FILE", "An ssh config to use in place of yours.")] = None,
     python: Annotated[str | None, _option("PATH", "The job's Python on the nodes.")] = None,
-    lab: Annotated[str | None, _option("SCENARIO", "Use lab hosts on this machine, as in 'healthy'.")] = None,
+    lab: Annotated[
+        str | None, _option("SCENARIO", "Use lab hosts on this machine; 'list' shows the scenarios.")
+    ] = None,
     nodes: Annotated[int | None, _option("N", "The number of lab hosts.")] = None,
-    seed: Annotated[int | None, _option("N", "Vary the lab's names and addresses.")] = None,
+    seed: Annotated[int | None, _option("N", "Vary the lab's names, subnets and faulty host.")] = None,
     steps: Annotated[
         str | None, _option("LIST", "Some of hosts,connectivity,interfaces,allreduce,training.")
     ] = None,
@@ -79,6 +81,8 @@ def check(
 
     Exit status: 0 nothing failed, 1 something failed, 2 bad usage or unreadable input.
     """
+    if lab == "list":
+        _list_scenarios(as_json)
     from ringcheck import settings
     from ringcheck.cluster.where import locate
     from ringcheck.session import open_private
@@ -101,6 +105,14 @@ def check(
         )
     _print(summary, as_json)
     raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
+
+
+def _list_scenarios(as_json: bool) -> NoReturn:
+    from ringcheck.lab.scenarios import descriptions
+
+    lines = [f"{name:23}{text}" for name, text in descriptions().items()]
+    print(json.dumps(descriptions(), indent=2) if as_json else "\n".join(lines))
+    raise typer.Exit
 
 
 def _print(summary: "Summary", as_json: bool) -> None:

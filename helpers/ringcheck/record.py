@@ -102,9 +102,12 @@ class Record:
 
 @dataclass(frozen=True)
 class Fix:
+    """`env` works as it is on every node. `env_by_node` holds what no single value can say."""
+
     text: str
     env: dict[str, str] = field(default_factory=dict)
     verified: bool = False
+    env_by_node: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,56 +1,52 @@
-"""The connectivity step: can every node open a TCP connection to every other?"""
+"""The connectivity step: can every node reach every other, by the names and ports that a job uses?"""
 
-from collections import Counter
-from collections.abc import Iterator
-
-from ringcheck.checks.kind import Kind, counted, listed
-from ringcheck.checks.network import Network, Pair, measure
+from ringcheck.checks import names, paths, proxies, rendezvous
+from ringcheck.checks.kind import Kind, counted
+from ringcheck.checks.network import Network
 from ringcheck.checks.outcomes import is_complete
+from ringcheck.checks.probing import Probes
+from ringcheck.checks.runner import Runner
 from ringcheck.record import Finding, Node, Run
 
-__all__ = ["judge", "measure"]
 
-UNREACHABLE = Kind(
-    "pairs-unreachable",
-    "fail",
-    "reachability",
-    "A node reaches a peer on none of the peer's addresses.",
-    "NCCL and MPI listen on random high ports, so an open ssh port is not enough. Ask your administrator "
-    "to allow all TCP ports between these nodes, in both directions.",
-)
-
-
-def unreachable_pairs(network: Network) -> Iterator[Finding]:
-    broken = [pair for pair in network.by_pair if network.pair_result(pair) != "ok"]
-    if broken:
-        nodes = fewest_nodes(broken)
-        summary = f"{len(broken)} of {counted(len(network.by_pair), 'TCP path')} fail, all to or from "
-        evidence = [str(dial) for pair in broken for dial in network.by_pair[pair]]
-        yield UNREACHABLE.finding(f"{summary}{listed(nodes)}.", nodes, evidence)
+def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
+    probes = Probes(runner, run, nodes)
+    if probes.facts:
+        probes.resolve(names.names_to_resolve(probes.facts, probes.peers))
+        master, port = rendezvous.meeting_point(probes.facts)
+        # Nodes that share a network stack would take the port from each other.
+        binders = {probes.facts[node]["network"]: node for node in [*probes.facts, master]}
+        probes.order("take_port", {node: {"port": port} for node in binders.values()}, "port")
+        is_ours = run.by_node("port").get(master, {"error": "no answer"})["error"] is None
+        probes.dial((master, port) if is_ours else None)
+    probes.finish()
 
 
-def fewest_nodes(pairs: list[Pair]) -> list[str]:
-    """Nodes that between them touch every pair. Where two explain as much, both are named."""
-    blamed: list[str] = []
-    while pairs:
-        counts = Counter(node for pair in pairs for node in pair)
-        most = max(counts.values())
-        blamed += [node for node, count in counts.items() if count == most]
-        pairs = [pair for pair in pairs if not set(pair) & set(blamed)]
-    return blamed
-
-
-CONNECTED = Kind("all-pairs-connect", "pass", None, "The intended peer answered on every directed pair.")
+CONNECTED = Kind("all-pairs-connect", "pass", None, "The intended peer answered on every pair tested.")
 
 
 def connected(network: Network) -> Finding:
     if len(network.nodes) == 1:
         return CONNECTED.finding("TCP works over loopback. With one node there is no network to test.")
+    dials = filter(None, map(network.best_dial, network.by_pair))
+    mtu_bytes = min((dial.path_mtu_bytes or 0 for dial in dials), default=0)
+    pairs = counted(len(network.by_pair), "directed pair")
     return CONNECTED.finding(
-        f"TCP connects on all {counted(len(network.by_pair), 'directed pair')} of nodes."
+        f"TCP connects on all {pairs} tested.{network.sampling_note}",
+        evidence=[f"packets of {mtu_bytes} bytes pass on every pair"],
     )
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
     network = Network(run)
-    return list(unreachable_pairs(network)) or ([connected(network)] if is_complete(run) else [])
+    broken = [*paths.unreachable_pairs(network), *paths.black_holes(network)]
+    return [
+        *broken,
+        *rendezvous.port_taken(network),
+        *rendezvous.port_blocked(network),
+        *names.hostname_on_loopback(network),
+        *proxies.proxy_catches_peers(network),
+        *paths.mtu_differs(network),
+        *names.bad_names(network),
+        *([connected(network)] if is_complete(run) and not broken else []),
+    ]

@@ -1,63 +1,76 @@
-"""The interfaces step: which of each node's interfaces carry traffic from its peers?"""
+"""The interfaces step: what the libraries will choose, set against what really carries traffic."""
 
-from collections.abc import Iterator
-
+from ringcheck.checks import names, nccl_interfaces, other_interfaces, paths, rdma
+from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.kind import Kind, listed
-from ringcheck.checks.network import Network, measure
+from ringcheck.checks.network import Network
 from ringcheck.checks.outcomes import is_complete
+from ringcheck.checks.predict.rdma import port_name
+from ringcheck.checks.probing import Probes
+from ringcheck.checks.recommend import Advice, recommend
+from ringcheck.checks.runner import Runner
 from ringcheck.record import Finding, Node, Run
 
-__all__ = ["judge", "measure"]
 
-NONE_WORKS = Kind(
-    "no-working-interface",
-    "fail",
-    "reachability",
-    "None of a node's interfaces is reached by all its peers.",
-    "See the connectivity step for the paths that fail.",
+def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
+    asked = [runner.start(node.name, "nccl_choice", {})[0] for node in nodes]
+    probes = Probes(runner, run, nodes)
+    probes.resolve({})
+    probes.dial()
+    # Loading NCCL takes CPU time that the throughput measurement needs.
+    runner.wait(lambda: all(outcome.state != "running" for outcome in asked))
+    probes.stream()
+    probes.finish()
+
+
+CARRY = Kind(
+    "interfaces-carry-traffic",
+    "pass",
+    None,
+    "Peers reach every address that NCCL takes.",
+    "Nothing needs changing. These settings would keep it so when a container adds an interface. {advice}",
+)
+ONE_MACHINE = Kind(
+    "one-machine", "pass", None, "All ranks share one network stack, and NCCL finds an interface."
+)
+NOT_PREDICTED = Kind(
+    "interface-not-predicted",
+    "skipped",
+    None,
+    "NCCL's choice hangs on NCCL_COMM_ID's host, and the resolver gave no answer.",
+    "Give an address in NCCL_COMM_ID.",
 )
 
 
-def no_working_interface(network: Network) -> Iterator[Finding]:
-    dialled = {peer for _, peer in network.by_pair}
-    if nodes := [node for node in network.nodes if node in dialled and not network.working(node)]:
-        dials = [dial for (_, peer), dials in network.by_pair.items() if peer in nodes for dial in dials]
-        summary = f"No interface of {listed(nodes)} is reached by all the other nodes."
-        yield NONE_WORKS.finding(summary, nodes, (str(dial) for dial in dials if not dial.ok))
-
-
-DEAD_END = Kind(
-    "dead-interface",
-    "warn",
-    "interface",
-    "An interface is up and has an address, and no peer reaches it.",
-    "If the allreduce hangs, name the interface that works in NCCL_SOCKET_IFNAME.",
-)
-
-
-def dead_ends(network: Network) -> Iterator[Finding]:
-    dead = [
-        (node, name)
-        for node, name in network.by_interface
-        if not network.reach(node, name)[0] and network.working(node)
-    ]
-    if dead:
-        nodes = [node for node, _ in dead]
-        summary = f"No peer reaches {listed(name for _, name in dead)} on {listed(nodes)}."
-        yield DEAD_END.finding(summary, nodes, (str(network.by_interface[key][0]) for key in dead))
-
-
-CARRY = Kind("interfaces-carry-traffic", "pass", None, "Each node has an interface that all peers reach.")
-
-
-def carry_traffic(network: Network) -> Finding:
-    if len(network.nodes) == 1:
-        return CARRY.finding("Loopback works. With one node, no other interface has a peer to test.")
-    names = listed(name for node in network.nodes for name in network.working(node))
-    return CARRY.finding(f"Every node is reached by all its peers, on {names}.")
+def carry_traffic(network: Network, nccl: nccl_interfaces.Nccl, advice: Advice) -> Finding:
+    if unknown := [node for node, each in nccl.items() if not each.predicted]:
+        return NOT_PREDICTED.finding(f"NCCL's choice on {listed(unknown)} could not be predicted.", unknown)
+    if not network.spans_hosts:
+        return ONE_MACHINE.finding("Loopback works. On one machine, no other interface has a peer to test.")
+    taken = listed(pick.name for each in nccl.values() for pick in each.picks)
+    verb = "takes" if all(each.used.network for each in nccl.values()) else "is predicted to take"
+    summary = f"NCCL {verb} {taken}, which all peers reach."
+    if ports := listed(port_name(port) for each in nccl.values() for port in each.rdma_ports):
+        summary += f" Its data would go over RDMA ({ports}), which only the allreduce step tests."
+    return advice.finding(CARRY, summary + network.sampling_note)
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
     network = Network(run)
-    findings = [*no_working_interface(network), *dead_ends(network)]
-    return findings or ([carry_traffic(network)] if is_complete(run) else [])
+    nccl = nccl_on_nodes(network)
+    advice = (
+        recommend(network) if network.spans_hosts else Advice("Unset it: one machine needs no such setting.")
+    )
+    findings = [
+        *paths.unreachable_pairs(network),
+        *nccl_interfaces.none_matches(network, nccl, advice),
+        *nccl_interfaces.leads_nowhere(network, nccl, advice),
+        *(finding for finding in paths.black_holes(network) if finding.status == "fail"),
+        *other_interfaces.open_mpi_interface(network, nccl, advice),
+        *rdma.judge(network, nccl),
+        *other_interfaces.gloo_interface(network, nccl, advice),
+        *names.hostname_on_loopback(network),
+        *nccl_interfaces.slow_interface(network, nccl, advice),
+        *nccl_interfaces.depends_on_version(network, nccl, advice),
+    ]
+    return findings or ([carry_traffic(network, nccl, advice)] if is_complete(run) else [])

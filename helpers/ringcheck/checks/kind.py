@@ -5,18 +5,22 @@ from dataclasses import dataclass
 
 from ringcheck.record import Finding, Fix, Status
 
-MAX_EVIDENCE_LINES = 12
+MAX_EVIDENCE_LINES = 8
 
 
 @dataclass(frozen=True)
 class Kind:
-    """`shown_by` and `fix` also make the table in docs/findings.md. `fix` may hold {placeholders}."""
+    """`shown_by` and `fix` also make the table in docs/findings.md. `fix` may hold {placeholders}.
+
+    `stops_ranks` is False for a failure that leaves the allreduce and training steps worth running.
+    """
 
     id: str
     status: Status
     cause: str | None
     shown_by: str
     fix: str = ""
+    stops_ranks: bool = True
 
     def finding(
         self,
@@ -24,20 +28,25 @@ class Kind:
         nodes: Iterable[str] = (),
         evidence: Iterable[str] = (),
         env: dict[str, str] | None = None,
+        env_by_node: dict[str, dict[str, str]] | None = None,
+        *,
+        status: Status | None = None,
         **placeholders: object,
     ) -> Finding:
         lines = list(dict.fromkeys(evidence))
         if len(lines) > MAX_EVIDENCE_LINES:
-            lines[MAX_EVIDENCE_LINES - 1 :] = [f"and {len(lines) - MAX_EVIDENCE_LINES + 1} more"]
-        fix = Fix(self.fix.format(**placeholders), env or {})
-        return Finding(self.id, self.status, summary, self.cause, list(dict.fromkeys(nodes)), lines, fix)
+            lines[MAX_EVIDENCE_LINES - 1 :] = [f"and {len(lines) - MAX_EVIDENCE_LINES + 1:,} more"]
+        fix = Fix(self.fix.format(**placeholders), env or {}, env_by_node=env_by_node or {})
+        return Finding(
+            self.id, status or self.status, summary, self.cause, list(dict.fromkeys(nodes)), lines, fix
+        )
 
 
 def listed(items: Iterable[object], most: int = 4) -> str:
     """'a', 'a and b', 'a, b, c and 5 more'."""
     words: Sequence[str] = list(dict.fromkeys(map(str, items)))
     if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

@@ -1,120 +1,151 @@
-"""The TCP probe that the connectivity and interfaces steps share, and its results in a form to judge."""
+"""A probe's results, indexed for the rules of the connectivity and interfaces steps."""
 
-import secrets
 from collections import defaultdict
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
-from ringcheck.checks.runner import Runner, wait_for_event
-from ringcheck.record import Event, Node, Run
+from ringcheck.checks.predict.addresses import is_link_local
+from ringcheck.record import Event, Run
 
 Pair = tuple[str, str]
 Interface = dict[str, Any]
 
 
-def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
-    args = {"token": secrets.token_hex(16), "loopback_only": len(nodes) == 1}
-    identities = {node.name: index for index, node in enumerate(nodes)}
-    probes = [
-        runner.start(name, "probe", args | {"identity": index})[0] for name, index in identities.items()
-    ]
-    wait_for_event(runner, probes, "listening")
-    listeners = run.by_node("listening")
-    for probe in probes:
-        if probe.node in listeners:
-            peers = [peer for peer in listeners if peer != probe.node or len(nodes) == 1]
-            targets = [
-                target | {"peer": peer, "identity": identities[peer], "port": listeners[peer]["port"]}
-                for peer in peers
-                for target in _targets(listeners[probe.node], listeners[peer])
-            ]
-            runner.send(probe, {"targets": targets})
-    wait_for_event(runner, probes, "dialled")
-    for probe in probes:
-        runner.send(probe, {})
-    runner.wait()
-
-
-def _targets(source: Event, peer: Event) -> list[dict[str, Any]]:
-    """Only addresses that the peer reported as its own are ever dialled."""
-    if source["network"] == peer["network"]:
-        loopback = next(interface for interface in peer["interfaces"] if interface["loopback"])
-        return [{"interface": loopback["name"], "ip": "127.0.0.1"}]
-    # NCCL dials a link-local address with the peer's own interface number, so we do too.
-    return [
-        {"interface": interface["name"], "ip": ip, "scope": interface["index"] if is_link_local(ip) else 0}
-        for interface in peer["interfaces"]
-        if interface["up"] and not interface["loopback"]
-        for ip in candidate_ips(interface)
-    ]
-
-
-def is_link_local(ip: str) -> bool:
-    return ip.startswith("fe80:")
-
-
-def candidate_ips(interface: Interface) -> list[str]:
-    """Every interface has a link-local address, and libraries use it only where there is no other."""
-    ips = [address["ip"] for address in interface["addresses"]]
-    return [ip for ip in ips if not is_link_local(ip)] or ips
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Dial:
+    """One call from `source` to an address of `peer`'s."""
+
     source: str
     peer: str
     interface: str
     ip: str
     result: str
-    round_trip_us: float | None
+    round_trip_us: float | None = None
+    path_mtu_bytes: int | None = None
+    lost_bytes: int | None = None
 
     @property
     def ok(self) -> bool:
         return self.result == "ok"
 
+    @property
+    def connected(self) -> bool:
+        return self.result in ("ok", "black hole")
+
     def __str__(self) -> str:
-        return f"{self.source} → {self.peer} at {self.ip} ({self.interface}): {self.result}"
+        result = self.result
+        if self.lost_bytes:
+            result = f"packets of {self.path_mtu_bytes} bytes pass, and of {self.lost_bytes} vanish"
+        return f"{self.source} → {self.peer} at {self.ip} ({self.interface}): {result}"
+
+
+def node_facts(run: Run) -> dict[str, Event]:
+    resolved = run.by_node("resolved")
+    return {
+        node: facts | {"resolved": resolved[node]["answers"] if node in resolved else {}}
+        for node, facts in run.by_node("listening").items()
+    }
+
+
+def own_ips(facts: Event) -> set[str]:
+    return {address["ip"] for each in facts["interfaces"] for address in each["addresses"]}
 
 
 class Network:
-    """A run's probe results, by pair of nodes and by interface dialled."""
-
     def __init__(self, run: Run) -> None:
-        self.interfaces: dict[str, list[Interface]] = {
-            node: event["interfaces"] for node, event in run.by_node("listening").items()
-        }
-        self.nodes = list(self.interfaces)
-        reports = run.by_node("dialled")
-        # A peer whose listener died refuses connections through no fault of the network.
-        answering = {probe.node for probe in run.of("probe") if probe.state in ("done", "stopped")}
-        self.by_pair: dict[Pair, list[Dial]] = {
-            (source, peer): []
-            for source in reports
-            for peer in self.nodes
-            if peer in answering and (peer != source or len(self.nodes) == 1)
-        }
+        self.run = run
+        self.facts = node_facts(run)
+        self.nodes = list(self.facts)
+        self.ips = {node: own_ips(facts) for node, facts in self.facts.items()}
+        self.spans_hosts = len({facts["network"] for facts in self.facts.values()}) > 1
+        self.by_pair: dict[Pair, list[Dial]] = {}
+        self.by_address: dict[tuple[str, str], list[Dial]] = defaultdict(list)
         self.by_interface: dict[tuple[str, str], list[Dial]] = defaultdict(list)
-        for source, report in reports.items():
-            for raw in report["dials"]:
-                dial = Dial(
-                    source, raw["peer"], raw["interface"], raw["ip"], raw["result"], raw.get("round_trip_us")
-                )
-                if dial.ok or dial.peer in answering:
-                    self.by_pair.setdefault((source, dial.peer), []).append(dial)
-                    self.by_interface[dial.peer, dial.interface].append(dial)
+        # A peer whose listener died refuses connections through no fault of the network.
+        self._answering = {
+            each.node for each in run.of("probe") if each.state in ("running", "done", "stopped")
+        }
+        for source, report in run.by_node("dialled").items():
+            self._index(source, report)
+        self.gbit_s = _best_rates(run)
+
+    def _index(self, source: str, report: Event) -> None:
+        for peer in report["peers"]:
+            if peer in self._answering:
+                self.by_pair[source, peer] = []
+        for dial in self.dials(source, report["dials"]):
+            self.by_pair[source, dial.peer].append(dial)
+            self.by_address[dial.peer, dial.ip].append(dial)
+            self.by_interface[dial.peer, dial.interface].append(dial)
+
+    def dials(self, source: str, results: list[Event]) -> list[Dial]:
+        return [self._dial(source, raw) for raw in results if raw["peer"] in self._answering]
+
+    def _dial(self, source: str, raw: Event) -> Dial:
+        # A call to an address that the caller has too never leaves it, and finds nobody at the peer's port.
+        stayed_home = (
+            raw["result"] == "refused" and raw["ip"] in self.ips[source] and raw["ip"] != "127.0.0.1"
+        )
+        result = "wrong host" if stayed_home else raw["result"]
+        sizes = raw.get("path_mtu_bytes"), raw.get("lost_bytes")
+        return Dial(
+            source, raw["peer"], raw["interface"], raw["ip"], result, raw.get("round_trip_us"), *sizes
+        )
+
+    @property
+    def sampling_note(self) -> str:
+        peers = self.run.options.get("sampled_peers")
+        return (
+            f" This is a sample: each of {len(self.nodes):,} nodes called about {peers} peers."
+            if peers
+            else ""
+        )
+
+    def best_dial(self, pair: Pair) -> Dial | None:
+        """The call that came nearest to working. Addresses that never could say least about the path."""
+
+        def distance(dial: Dial) -> tuple[bool, ...]:
+            hopeless = dial.ip in self.ips[dial.source] or is_link_local(dial.ip)
+            return not dial.ok, not dial.connected, hopeless, dial.result == "no route"
+
+        return min(self.by_pair[pair], key=distance, default=None)
 
     def pair_result(self, pair: Pair) -> str | None:
-        """ "ok" if any address works, else how the peer's first address failed; None if not tested."""
-        dials = self.by_pair.get(pair)
-        if not dials:
-            return None if dials is None else "no address"
-        return "ok" if any(dial.ok for dial in dials) else dials[0].result
+        """None if the pair was not tested."""
+        if pair not in self.by_pair:
+            return None
+        best = self.best_dial(pair)
+        return best.result if best else "no address"
+
+    def _telling(self, dials: list[Dial]) -> list[Dial]:
+        """Where a pair works on no address at all, no one interface is to blame."""
+        return [dial for dial in dials if any(each.ok for each in self.by_pair[dial.source, dial.peer])]
+
+    def failures(self, node: str, ip: str) -> list[Dial]:
+        return self._telling([dial for dial in self.by_address.get((node, ip), []) if not dial.ok])
+
+    def works(self, node: str, ip: str) -> bool:
+        return any(dial.ok for dial in self.by_address.get((node, ip), [])) and not self.failures(node, ip)
 
     def reach(self, node: str, interface: str) -> tuple[int, int]:
         """How many peers reached the node at this interface, and how many tried."""
         dials = self.by_interface.get((node, interface), [])
         return len({dial.source for dial in dials if dial.ok}), len({dial.source for dial in dials})
 
-    def working(self, node: str) -> list[str]:
-        reaches = {each["name"]: self.reach(node, each["name"]) for each in self.interfaces[node]}
-        return [name for name, (reached, tried) in reaches.items() if reached == tried > 0]
+    def round_trip_us(self, node: str, interface: str) -> float | None:
+        dials = self.by_interface.get((node, interface), [])
+        values_us = [dial.round_trip_us for dial in dials if dial.round_trip_us is not None]
+        return median(values_us) if values_us else None
+
+    def interface(self, node: str, name: str) -> Interface:
+        return next((each for each in self.facts[node]["interfaces"] if each["name"] == name), {})
+
+
+def _best_rates(run: Run) -> dict[str, dict[str, float]]:
+    """Throughput into each node, by interface. Load only ever lowers it, so the best repeat counts."""
+    rates: dict[str, dict[str, float]] = defaultdict(dict)
+    for event in (event for probe in run.of("probe") for event in probe.all("streamed") if "gbit_s" in event):
+        known = rates[event["peer"]]
+        known[event["interface"]] = max(event["gbit_s"], known.get(event["interface"], 0))
+    return dict(rates)

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 from ringcheck.checks import outcomes
+from ringcheck.checks.catalogue import all_kinds
 from ringcheck.checks.kind import Kind, counted, listed
 from ringcheck.checks.steps import STEPS
-from ringcheck.record import Finding, Node, Run, Status
+from ringcheck.record import Finding, Node, Record, Run, Status
 
 _WORST_FIRST = get_args(Status)
 
@@ -48,14 +49,23 @@ def judge(runs: Iterable[Run], nodes: list[Node]) -> Judgement:
     """Judge each step's latest run. Of two failures the earlier step's comes first, as the likelier cause."""
     latest = {run.step: run for run in runs}
     by_step = {step: judge_run(latest[step], nodes) for step in STEPS if step in latest}
-    distinct = {(each.id, each.summary): each for findings in by_step.values() for each in findings}
-    findings = _worst_first(distinct.values())
+    findings = _worst_first(each for findings in by_step.values() for each in findings)
     steps = {step: found[0].status for step, found in by_step.items()}
     return Judgement(_verdict(findings, [latest[step] for step in by_step], nodes), steps, findings)
 
 
 def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: _WORST_FIRST.index(finding.status))
+    """Each fault once, though two steps saw it. Of equal status, what stops a job comes first."""
+    distinct: dict[object, Finding] = {}
+    for each in sorted(findings, key=lambda each: (_WORST_FIRST.index(each.status), not _stops_ranks(each))):
+        distinct.setdefault(
+            (each.id, frozenset(each.nodes) if each.cause and each.nodes else each.summary), each
+        )
+    return list(distinct.values())
+
+
+def _stops_ranks(finding: Finding) -> bool:
+    return finding.status in ("fail", "unknown") and all_kinds()[finding.id].stops_ranks
 
 
 def _verdict(findings: list[Finding], runs: list[Run], nodes: list[Node]) -> Verdict:
@@ -74,5 +84,21 @@ def reason_to_skip(step: str, done: list[Run], nodes: list[Node]) -> str:
     """In a walk, a job of ranks is not started on a network or a library that has just failed."""
     if step not in ("allreduce", "training"):
         return ""
-    failed = [run.step for run in done if run.step != "hosts" and judge([run], nodes).failed]
-    return f"{failed[0]} failed, so it would only hang or fail too." if failed else ""
+    for run in done:
+        if run.step != "hosts" and (blocking := list(filter(_stops_ranks, judge_run(run, nodes)))):
+            return f"{run.step} failed ({blocking[0].id}), so it would only hang or fail too."
+    return ""
+
+
+def judge_with_causes(record: Record, number: int) -> Judgement:
+    """One run's judgement. If it broke for no named cause, what the network steps had found goes first."""
+    run = record.runs[number - 1]
+    own = judge([run], record.nodes)
+    if not own.failed or own.verdict.cause:
+        return own
+    # A run with other variables may have mended what they found.
+    latest = {each.step: each for each in record.runs[: number - 1] if each.env == run.env}
+    earlier = [latest[step] for step in ("connectivity", "interfaces") if step in latest and step != run.step]
+    causes = [each for each in judge(earlier, record.nodes).findings if each.cause and _stops_ranks(each)]
+    findings = causes + own.findings
+    return Judgement(_verdict(findings, [run], record.nodes), own.steps, findings)

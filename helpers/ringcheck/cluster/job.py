@@ -15,6 +15,10 @@ from ringcheck.cluster.lease import KeeperGone
 from ringcheck.record import Env, Event, Outcome, Run
 
 _POLL_WAIT_S = 0.1
+_QUIET_POLLS_PER_S = 25
+_MAX_POLL_PAUSE_S = 2.0
+# After an order, an answer is expected soon.
+_EAGER_S = 0.8
 _REFRESH_PERIOD_S = 0.5
 # An engine answers a poll at once, so this much silence means that it or its link is gone.
 ENGINE_SILENCE_S = 15.0
@@ -55,6 +59,8 @@ class Job:
         self._tasks: dict[str, _Task] = {}
         self._task_of: dict[int, _Task] = {}
         self._calls: dict[str, list[_Call]] = defaultdict(list)
+        self._ordered_s: dict[str, float] = defaultdict(float)
+        self._polled_s: dict[str, float] = defaultdict(float)
 
     def start(self, node: str, task: str, args: dict[str, Any], ranks: Sequence[int] = ()) -> list[Outcome]:
         """Start one process. It has an outcome for each rank that it hosts, or one with no rank."""
@@ -99,6 +105,8 @@ class Job:
         return _by_node([task for task in self._tasks.values() if not task.ended])
 
     def _call(self, node: str, call: str, **args: Any) -> None:
+        if call != "poll":
+            self._ordered_s[node] = time.monotonic()
         try:
             self._calls[node].append(_Call(self._engines.call(node, call, **args), time.monotonic()))
         except (KeyError, IndexError):
@@ -108,10 +116,17 @@ class Job:
         for node, tasks in running.items():
             self._take_replies(node)
             seen = {task.id: task.events_seen for task in tasks if not task.ended}
-            if seen and not self._calls[node]:
+            if seen and not self._calls[node] and self._is_due(node, len(running)):
+                self._polled_s[node] = time.monotonic()
                 self._call(node, "poll", seen=seen, wait_s=_POLL_WAIT_S)
         if time.monotonic() - self._refreshed_s > _REFRESH_PERIOD_S:
             self._notice_lost_engines()
+
+    def _is_due(self, node: str, node_count: int) -> bool:
+        """Quiet nodes share a fixed rate of polls: on many nodes, polling disturbs what is measured."""
+        now_s = time.monotonic()
+        pause_s = min(node_count / _QUIET_POLLS_PER_S, _MAX_POLL_PAUSE_S)
+        return now_s - self._ordered_s[node] < _EAGER_S or now_s - self._polled_s[node] > pause_s
 
     def _take_replies(self, node: str) -> None:
         calls = self._calls[node]

@@ -46,8 +46,9 @@ def _become(host: Host) -> None:
     _replace_file("/etc/hosts", "".join(f"{ip} {name}\n" for name, ip in names.items()))
     # No name server, and no caching daemon of the real machine, is ever asked.
     _replace_file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")
-    if os.path.isdir("/run/nscd"):
-        kernel.mount("none", "/run/nscd", "tmpfs")
+    # RDMA devices belong to no namespace, and would be a way out of the lab.
+    for folder in filter(os.path.isdir, ("/run/nscd", "/sys/class/infiniband", "/dev/infiniband")):
+        kernel.mount("none", folder, "tmpfs")
 
 
 def _replace_file(path: str, text: str) -> None:

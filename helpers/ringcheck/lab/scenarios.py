@@ -1,29 +1,165 @@
-"""The clusters that the lab can build, by name."""
+"""The clusters that the lab can build. Each scenario changes a healthy one, and several can be joined with +.
+
+A scenario returns the hosts that it made faulty.
+"""
 
 import random
 from collections.abc import Callable
 
 from ringcheck.errors import RingcheckError
-from ringcheck.lab.topology import Host, Nic, Topology
+from ringcheck.lab.topology import Firewall, Host, Nic, Topology
 
 MAX_NODES = 200
+_NIC_NAMES = ["eth0", "bond0", "ens5", "enp3s0", "eno1", "ens6f0"]
+_HOST_PREFIXES = ["node", "gpu", "worker", "dgx", "trainer"]
+Hosts = list[Host]
 
 
-def healthy(nodes: int, rng: random.Random) -> Topology:
+def _one_network(nodes: int, rng: random.Random, plain_names: bool) -> Hosts:
+    prefix, nic = ("node", "eth0") if plain_names else (rng.choice(_HOST_PREFIXES), rng.choice(_NIC_NAMES))
+    subnet = f"10.{rng.randrange(1, 100)}.{rng.randrange(250)}"
+    ips = {f"{prefix}{number}": f"{subnet}.{number}" for number in range(1, nodes + 1)}
+    return [Host(name, [Nic(nic, "main", [f"{ip}/24"])], dict(ips)) for name, ip in ips.items()]
+
+
+def _add_network(hosts: Hosts, rng: random.Random, network: str, nic: str) -> None:
+    subnet = f"10.{100 + len(hosts[0].nics)}.{rng.randrange(250)}"
+    for number, host in enumerate(hosts, 1):
+        host.nics.append(Nic(nic, network, [f"{subnet}.{number}/24"]))
+
+
+def healthy(hosts: Hosts, rng: random.Random) -> Hosts:
     """One network, and nothing wrong."""
-    subnet = f"10.{rng.randrange(1, 250)}.0"
-    addresses = {f"node{number}": f"{subnet}.{number}" for number in range(1, nodes + 1)}
-    return Topology(
-        [Host(name, [Nic("eth0", "main", [f"{ip}/24"])], dict(addresses)) for name, ip in addresses.items()]
+    return []
+
+
+def healthy_unequal_names(hosts: Hosts, rng: random.Random) -> Hosts:
+    """Nothing wrong, though the interface has another name on each host."""
+    for number, host in enumerate(hosts):
+        host.nics[0].name = f"enp{rng.randrange(1, 9)}s{number % 8}"
+    return []
+
+
+def healthy_decoys(hosts: Hosts, rng: random.Random) -> Hosts:
+    """Nothing wrong, though there are unused interfaces that are down, and a proxy that spares the peers."""
+    spared = ",".join([*hosts[0].etc_hosts, *hosts[0].etc_hosts.values()])
+    for host in hosts:
+        host.nics.append(Nic(f"eno{rng.randrange(2, 9)}", None, up=False))
+        host.nics.append(Nic("docker0", None, ["172.17.0.1/16"], up=False))
+        host.env.update(https_proxy="http://proxy.invalid:3128", no_proxy=spared)
+    return []
+
+
+def link_local_veth(hosts: Hosts, rng: random.Random) -> Hosts:
+    """A container's leftover veth, with only a link-local address, on one host or on all."""
+    faulty = [rng.choice(hosts)] if rng.random() < 0.5 else hosts
+    for host in faulty:
+        host.nics.append(Nic(f"veth{rng.getrandbits(28):07x}", None))
+    return faulty
+
+
+def twin_bridge(hosts: Hosts, rng: random.Random) -> Hosts:
+    """A container bridge with the same address on every host."""
+    name, address = f"br-{rng.getrandbits(32):08x}", f"172.{rng.randrange(18, 32)}.0.1/16"
+    for host in hosts:
+        host.nics.append(Nic(name, None, [address]))
+    return hosts
+
+
+def firewall_drop(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host's firewall silently drops connections to its high ports."""
+    (host := rng.choice(hosts)).firewall = Firewall("drop")
+    return [host]
+
+
+def firewall_reject(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host's firewall rejects connections to it, while its own calls go out."""
+    (host := rng.choice([each for each in hosts if not each.firewall] or hosts)).firewall = Firewall("reject")
+    return [host]
+
+
+def mtu_black_hole(hosts: Hosts, rng: random.Random) -> Hosts:
+    """The hosts send jumbo frames, and one host's switch port drops them."""
+    for host in hosts:
+        host.nics[0].mtu_bytes = 9000
+    (faulty := rng.choice(hosts)).nics[0].switch_mtu_bytes = rng.choice([1500, 1450, 4092])
+    return [faulty]
+
+
+def hostname_loopback(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host's /etc/hosts maps its own name to 127.0.1.1."""
+    host = rng.choice(hosts)
+    host.etc_hosts[host.name] = "127.0.1.1"
+    return [host]
+
+
+def proxy(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host has a proxy, and a no_proxy that looks as if it spared the peers."""
+    host = rng.choice(hosts)
+    near_miss = rng.choice(["10.*", f"{host.name.rstrip('0123456789')}*", "localhost,127.0.0.1"])
+    host.env.update(http_proxy="http://proxy.invalid:3128", no_proxy=near_miss)
+    return [host]
+
+
+def missing_interface(hosts: Hosts, rng: random.Random) -> Hosts:
+    """NCCL_SOCKET_IFNAME names an interface that one host calls otherwise."""
+    for host in hosts:
+        host.env["NCCL_SOCKET_IFNAME"] = host.nics[0].name
+    (faulty := rng.choice(hosts)).nics[0].name = f"enx{rng.getrandbits(24):06x}"
+    return [faulty]
+
+
+def slow_default(hosts: Hosts, rng: random.Random) -> Hosts:
+    """The first interface is a slow management network, beside a fast one."""
+    rate_mbit_s = rng.choice([100, 200, 250])
+    for host in hosts:
+        host.nics[0].rate_mbit_s = rate_mbit_s
+    _add_network(hosts, rng, "fast", f"enp{rng.randrange(65, 200)}s0")
+    return hosts
+
+
+def port_taken(hosts: Hosts, rng: random.Random) -> Hosts:
+    """A leftover process holds the rendezvous port on the master."""
+    master, port = rng.choice(hosts), rng.choice([29500, 29400, 12355, 23456])
+    for host in hosts:
+        host.env.update(MASTER_ADDR=master.name, MASTER_PORT=str(port))
+    master.taken_ports.append(port)
+    return [master]
+
+
+SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
+    scenario.__name__.replace("_", "-"): scenario
+    for scenario in (
+        healthy,
+        healthy_unequal_names,
+        healthy_decoys,
+        link_local_veth,
+        twin_bridge,
+        firewall_drop,
+        firewall_reject,
+        mtu_black_hole,
+        hostname_loopback,
+        proxy,
+        missing_interface,
+        slow_default,
+        port_taken,
     )
+}
 
 
-SCENARIOS: dict[str, Callable[[int, random.Random], Topology]] = {"healthy": healthy}
+def descriptions() -> dict[str, str]:
+    return {name: scenario.__doc__ or "" for name, scenario in SCENARIOS.items()}
 
 
 def build_scenario(name: str, nodes: int, seed: int = 0) -> Topology:
-    if name not in SCENARIOS:
-        raise RingcheckError(f"there is no lab scenario {name!r}; choose from: {', '.join(SCENARIOS)}")
-    if not isinstance(nodes, int) or not 1 <= nodes <= MAX_NODES:
-        raise RingcheckError(f"a lab has from 1 to {MAX_NODES} nodes, not {nodes!r}")
-    return SCENARIOS[name](nodes, random.Random(seed))
+    """Names, subnets and the faulty host follow from the seed. Seed 0 has the hosts node1, node2, ..."""
+    parts = list(dict.fromkeys(part.strip().lower() for part in name.split("+")))
+    for part in parts:
+        if part not in SCENARIOS:
+            raise RingcheckError(f"there is no lab scenario {part!r}; choose from: {', '.join(SCENARIOS)}")
+    least = 1 if all(part.startswith("healthy") for part in parts) else 2
+    if not isinstance(nodes, int) or not least <= nodes <= MAX_NODES:
+        raise RingcheckError(f"this lab takes from {least} to {MAX_NODES} nodes, not {nodes!r}")
+    rng = random.Random(seed)
+    hosts = _one_network(nodes, rng, plain_names=seed == 0)
+    return Topology(hosts, {part: [host.name for host in SCENARIOS[part](hosts, rng)] for part in parts})

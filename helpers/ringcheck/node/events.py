@@ -4,6 +4,7 @@ Events go to a file, not to standard output, because NCCL logs there, and becaus
 travels over the very network that may be broken.
 """
 
+import itertools
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ TASK_FOLDER_VARIABLE = "RINGCHECK_TASK"
 Json = Dict[str, Any]
 
 _sender: Json = {}
+_messages_received = itertools.count()
 
 
 class Unavailable(Exception):
@@ -40,6 +42,8 @@ def phase(name: str) -> None:
 
 
 def receive() -> Json:
+    """Wait for the client's next message. That wait is not the task's doing, so the deadline rests."""
+    emit("waiting", messages=next(_messages_received))
     line = sys.stdin.readline()
     if not line:
         raise EOFError("the engine has gone")

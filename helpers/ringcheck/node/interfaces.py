@@ -37,10 +37,15 @@ def list_interfaces() -> List[Json]:
     return list(interfaces.values())
 
 
+def machine_identity() -> str:
+    """Equal for containers and lab hosts that share a kernel, and so its CPUs."""
+    return read_word("/proc/sys/kernel/random/boot_id") or socket.gethostname()
+
+
 def network_identity() -> str:
     """Equal for two processes exactly when they share a loopback interface."""
     with contextlib.suppress(OSError):
-        return "{} {}".format(read_word("/proc/sys/kernel/random/boot_id"), os.readlink("/proc/self/ns/net"))
+        return "{} {}".format(machine_identity(), os.readlink("/proc/self/ns/net"))
     return socket.gethostname()
 
 

@@ -5,9 +5,18 @@ import hmac
 import socket
 import struct
 import threading
+import time
 
 IDENTITY = struct.Struct(">I")
-REPLY_TIMEOUT_S = 8.0
+# A request is one of these kinds, and the number of filler bytes that follow.
+REQUEST = struct.Struct(">cH")
+ECHO, STREAM = b"e", b"s"
+RATE = struct.Struct(">d")
+REPLY_TIMEOUT_S = 10.0
+STREAM_CHUNK_BYTES = 2**20
+# The start of a stream is not timed: TCP is still speeding up, and a shaper lets a burst through.
+_STREAM_WARM_UP_S = 0.08
+_STREAM_TIMED_S = 0.2
 
 
 def receive_exactly(connection: socket.socket, size_bytes: int) -> bytes:
@@ -21,12 +30,12 @@ def receive_exactly(connection: socket.socket, size_bytes: int) -> bytes:
 
 
 class Listener:
-    """On an ephemeral port, as NCCL's and MPI's are. It ends with the task's process."""
+    """By default on an ephemeral port, as NCCL's and MPI's are."""
 
-    def __init__(self, token: bytes, identity: int, loopback_only: bool) -> None:
+    def __init__(self, token: bytes, identity: int, loopback_only: bool, port: int = 0) -> None:
         self._token = token
         self._identity = identity
-        self._socket = _bind(loopback_only)
+        self._socket = bind(loopback_only, port)
         self._socket.listen(1024)
         self.port: int = self._socket.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -42,17 +51,51 @@ class Listener:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if hmac.compare_digest(receive_exactly(connection, len(self._token)), self._token):
                 connection.sendall(IDENTITY.pack(self._identity))
-                while True:
-                    connection.sendall(receive_exactly(connection, 1))
+                _serve(connection)
 
 
-def _bind(loopback_only: bool) -> socket.socket:
-    if not loopback_only:
-        with contextlib.suppress(OSError):  # IPv6 may be turned off.
-            both_families = socket.socket(socket.AF_INET6)
-            both_families.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
-            both_families.bind(("::", 0))
-            return both_families
-    ipv4 = socket.socket()
-    ipv4.bind(("127.0.0.1" if loopback_only else "0.0.0.0", 0))
-    return ipv4
+def _serve(connection: socket.socket) -> None:
+    while True:
+        kind, filler_bytes = REQUEST.unpack(receive_exactly(connection, REQUEST.size))
+        receive_exactly(connection, filler_bytes)
+        if kind == STREAM:
+            _receive_rate(connection, _STREAM_WARM_UP_S)
+            connection.sendall(RATE.pack(_receive_rate(connection, _STREAM_TIMED_S)))
+            # Closing on unread data would reset the connection, and lose the answer.
+            while connection.recv(STREAM_CHUNK_BYTES):
+                pass
+            return
+        connection.sendall(ECHO)
+
+
+def _receive_rate(connection: socket.socket, duration_s: float) -> float:
+    """In bytes a second. The receiver times it, since a sender sees only its own buffers fill."""
+    buffer = bytearray(STREAM_CHUNK_BYTES)
+    started, total_bytes = time.perf_counter(), 0
+    while time.perf_counter() - started < duration_s:
+        count = connection.recv_into(buffer)
+        if not count:
+            raise EOFError("the stream ended")
+        total_bytes += count
+    return total_bytes / (time.perf_counter() - started)
+
+
+def bind(loopback_only: bool, port: int) -> socket.socket:
+    both_families = not loopback_only and _has_ipv6()
+    server = socket.socket(socket.AF_INET6 if both_families else socket.AF_INET)
+    try:
+        # As PyTorch's store does, so that the remains of a finished job do not count as a port in use.
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if both_families:
+            server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        server.bind(("127.0.0.1" if loopback_only else "", port))
+    except OSError:
+        server.close()
+        raise
+    return server
+
+
+def _has_ipv6() -> bool:
+    with contextlib.suppress(OSError), socket.socket(socket.AF_INET6):
+        return True
+    return False

@@ -5,6 +5,7 @@ ssh it calls `main` below, which only reports the daemon's command; the other no
 Nodes need no ssh access to each other, and every daemon and rank is under its own engine's deadline.
 """
 
+import contextlib
 import json
 import os
 import shlex
@@ -52,19 +53,27 @@ def _prepare_environment() -> None:
     )
 
 
-def _mpiexec_command(hosts: List[Tuple[str, int]]) -> List[str]:
-    mpiexec = find_mpiexec()
-    if mpiexec is None:
-        raise Unavailable("no mpiexec beside {} or on PATH".format(sys.executable))
-    banner = subprocess.run([mpiexec, "--version"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
-    host_list = ",".join("{}:{}".format(*host) for host in hosts)
+def mpi_flavour() -> Optional[str]:
+    mpiexec, banner = find_mpiexec(), b""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        if mpiexec:
+            banner = subprocess.check_output([mpiexec, "--version"], stderr=subprocess.STDOUT, timeout=10)
     if b"Open MPI" in banner or b"OpenRTE" in banner:
+        return "Open MPI"
+    return "MPICH" if b"HYDRA" in banner or b"Intel" in banner else None
+
+
+def _mpiexec_command(hosts: List[Tuple[str, int]]) -> List[str]:
+    mpiexec, flavour = find_mpiexec(), mpi_flavour()
+    if mpiexec is None or flavour is None:
+        raise Unavailable(
+            "{} does not run, or is neither Open MPI's nor MPICH's".format(mpiexec or "mpiexec")
+        )
+    host_list = ",".join("{}:{}".format(*host) for host in hosts)
+    if flavour == "Open MPI":
         options = [*_open_mpi_options(len(hosts) == 1), "--host", host_list]
-    elif b"HYDRA" in banner or b"Intel" in banner:
-        options = ["-launcher", "rsh", "-launcher-exec", _write_agent(), "-genvnone", "-hosts", host_list]
     else:
-        said = banner.decode("utf-8", "replace").strip()[:200]
-        raise Unavailable("{} is neither Open MPI's nor MPICH's; it says: {}".format(mpiexec, said))
+        options = ["-launcher", "rsh", "-launcher-exec", _write_agent(), "-genvnone", "-hosts", host_list]
     rank_command = ["sh", "-c", 'exec "$RINGCHECK_PYTHON" "$RINGCHECK_HOME" worker']
     return [mpiexec, *options, "-wdir", "/", "-n", str(sum(slots for _, slots in hosts)), *rank_command]
 

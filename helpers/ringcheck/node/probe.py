@@ -1,81 +1,104 @@
-"""Task: listen for the peers, and dial the addresses that they reported."""
+"""Task: report this node's network, listen for the peers, and call them as the client directs."""
 
+import contextlib
 import errno
 import hashlib
+import os
 import socket
-import statistics
-import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import List, Optional
 
+from . import config_files, dialling, environment
 from .events import Json, emit, phase, receive
-from .interfaces import list_interfaces, network_identity
-from .listener import IDENTITY, REPLY_TIMEOUT_S, Listener, receive_exactly
+from .interfaces import list_interfaces, machine_identity, network_identity
+from .listener import Listener, bind
+from .mpi_launch import mpi_flavour
+from .names import resolve_all
+from .rdma import describe_rdma
+from .survey import has_module
 
-# Linux repeats a lost SYN after 1 s, so one lost packet is not called a fault.
-CONNECT_TIMEOUT_S = 2.5
 _PARALLEL_DIALS = 128
-_ROUND_TRIPS = 5
-_RESULTS = {
-    errno.ECONNREFUSED: "refused",
-    errno.ECONNRESET: "refused",
-    errno.EHOSTUNREACH: "no route",
-    errno.ENETUNREACH: "no route",
-    errno.EADDRNOTAVAIL: "no route",
-    errno.EAFNOSUPPORT: "no route",
-    errno.ENODEV: "no route",
-    errno.EINVAL: "no route",
-    errno.EACCES: "blocked",
-    errno.EPERM: "blocked",
-}
+_FREE_PORT_TRIES = 100
 
 
 def run(token: str, identity: int, loopback_only: bool) -> None:
-    phase("listen")
-    listener = Listener(token.encode(), identity, loopback_only)
-    network = hashlib.sha256(network_identity().encode()).hexdigest()[:16]
-    emit("listening", port=listener.port, interfaces=list_interfaces(), network=network)
-    targets = receive()["targets"]
-    with ThreadPoolExecutor(_PARALLEL_DIALS) as pool:
-        dials = []
-        for start in range(0, len(targets), _PARALLEL_DIALS):
-            phase("dial peers")
-            batch = targets[start : start + _PARALLEL_DIALS]
-            dials += list(pool.map(lambda target: dial(target, token.encode()), batch))
-    emit("dialled", dials=dials)
-    phase("answer peers")
-    receive()
+    probe = Probe(token.encode(), identity, loopback_only)
+    while True:
+        order = receive()
+        if not order:
+            return
+        getattr(probe, order.pop("do"))(**order)
+        phase("answer peers")
 
 
-def dial(target: Json, token: bytes) -> Json:
-    result = {key: target[key] for key in ("peer", "interface", "ip")}
-    try:
-        with socket.socket(socket.AF_INET6 if ":" in target["ip"] else socket.AF_INET) as connection:
-            connection.settimeout(CONNECT_TIMEOUT_S)
-            scope = (0, target["scope"]) if ":" in target["ip"] else ()
-            connection.connect((target["ip"], target["port"], *scope))
-            result["source_ip"] = connection.getsockname()[0].partition("%")[0]
-            result.update(_greet(connection, token, target["identity"]))
-    except socket.timeout:
-        result["result"] = "dropped"
-    except EOFError:
-        result["result"] = "wrong host"
-    except OSError as error:
-        result.update(result=_RESULTS.get(error.errno or 0, "error"), detail=error.strerror)
-    return result
+class Probe:
+    def __init__(self, token: bytes, identity: int, loopback_only: bool) -> None:
+        self._listener_args = token, identity, loopback_only
+        self._token, self._loopback_only = token, loopback_only
+        phase("listen")
+        emit("listening", port=Listener(*self._listener_args).port, **describe_network())
+
+    def resolve(self, names: List[str]) -> None:
+        phase("resolve names")
+        emit("resolved", answers=resolve_all(names))
+
+    def take_port(self, port: int) -> None:
+        phase("take the rendezvous port")
+        try:
+            Listener(*self._listener_args, port=port)
+        except OSError as error:
+            in_use = error.errno == errno.EADDRINUSE
+            emit("port", port=port, error=error.strerror, in_use=in_use, free_port=self._free_port(port))
+        else:
+            emit("port", port=port, error=None)
+
+    def _free_port(self, taken: int) -> Optional[int]:
+        start = max(taken + 1, 1024)
+        for port in range(start, min(start + _FREE_PORT_TRIES, 65536)):
+            with contextlib.suppress(OSError), bind(self._loopback_only, port):
+                return port
+        return None
+
+    def dial(self, peers: List[str], targets: List[Json]) -> None:
+        results: List[Json] = []
+        with ThreadPoolExecutor(_PARALLEL_DIALS) as pool:
+            for start in range(0, len(targets), _PARALLEL_DIALS):
+                phase("dial peers")
+                batch = targets[start : start + _PARALLEL_DIALS]
+                results += pool.map(lambda target: dialling.dial(target, self._token), batch)
+        pairs = list(zip(targets, results))
+        emit(
+            "dialled",
+            peers=peers,
+            dials=[result for target, result in pairs if not target.get("rendezvous")],
+            rendezvous=[result for target, result in pairs if target.get("rendezvous")],
+        )
+
+    def stream(self, target: Json) -> None:
+        phase("measure throughput")
+        emit("streamed", **dialling.stream(target, self._token))
 
 
-def _greet(connection: socket.socket, token: bytes, identity: int) -> Json:
-    connection.settimeout(REPLY_TIMEOUT_S)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    connection.sendall(token)
-    if receive_exactly(connection, IDENTITY.size) != IDENTITY.pack(identity):
-        return {"result": "wrong host"}
-    round_trips_s = [_round_trip_s(connection) for _ in range(_ROUND_TRIPS)]
-    return {"result": "ok", "round_trip_us": round(statistics.median(round_trips_s) * 1e6, 1)}
+def describe_network() -> Json:
+    hostname = socket.gethostname()
+    return {
+        "hostname": hostname,
+        "machine": _digest(machine_identity()),
+        "network": _digest(network_identity()),
+        "interfaces": list_interfaces(),
+        "env": environment.collect(os.environ),
+        "nccl_files": config_files.nccl_files(),
+        "open_mpi_files": config_files.open_mpi_file_settings(),
+        "mpi": mpi_flavour(),
+        "could_run_nccl": _could_run_nccl(),
+        "rdma": describe_rdma(),
+    }
 
 
-def _round_trip_s(connection: socket.socket) -> float:
-    started = time.perf_counter()
-    connection.sendall(b".")
-    receive_exactly(connection, 1)
-    return time.perf_counter() - started
+def _could_run_nccl() -> bool:
+    has_gpu = os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+    return has_gpu and has_module("cupy")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -20,6 +20,8 @@ from .processes import SESSION_FILE, end_session
 KEPT_LINES_EACH_END = 150
 MAX_LINE_BYTES = 2000
 _TICK_S = 0.02
+# How long a task waits for a client that may have gone.
+_MAX_WAITING_S = 600.0
 
 
 class Output:
@@ -57,6 +59,9 @@ class Task:
         self._deadline_s = deadline_s
         self._secrets = environment.secret_values(env)
         self._read_bytes = 0
+        self._active_s = time.monotonic()
+        self._messages_sent = 0
+        self._messages_taken: Optional[int] = None
         self._process = subprocess.Popen(
             command,
             env=env,
@@ -72,6 +77,8 @@ class Task:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def send(self, message: Json) -> None:
+        self._active_s = time.monotonic()
+        self._messages_sent += 1
         # In a thread, because a frozen task never empties its pipe.
         threading.Thread(target=self._write, args=(json.dumps(message) + "\n",), daemon=True).start()
 
@@ -92,11 +99,11 @@ class Task:
         self.end = {"state": state, "exit_code": self._process.poll(), "output": output}
 
     def _wait(self) -> str:
-        late_at = time.monotonic() + self._deadline_s
         while self._process.poll() is None:
             if self._read_events():
-                late_at = time.monotonic() + self._deadline_s
-            if time.monotonic() > late_at:
+                self._active_s = time.monotonic()
+            is_waiting = self._messages_taken == self._messages_sent
+            if time.monotonic() - self._active_s > self._deadline_s + is_waiting * _MAX_WAITING_S:
                 return "timed out"
             if self.stop_wanted.wait(_TICK_S):
                 return "stopped"
@@ -111,8 +118,14 @@ class Task:
         self._read_bytes += len(whole_lines)
         for line in whole_lines.splitlines():
             with contextlib.suppress(ValueError):  # A full disk cuts a line short.
-                self.events.append(json.loads(line.decode()))
+                self._note(json.loads(line.decode()))
         return bool(whole_lines)
+
+    def _note(self, event: Json) -> None:
+        if event["event"] == "waiting":
+            self._messages_taken = event["messages"]
+        else:
+            self.events.append(event)
 
 
 class Supervisor:

@@ -25,11 +25,15 @@ def run() -> None:
         python_version=platform.python_version(),
         system="{} {}".format(platform.system(), platform.release()),
         cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
-        modules={name: importlib.util.find_spec(name) is not None for name in ("numpy", "mpi4py", "cupy")},
+        modules={name: has_module(name) for name in ("numpy", "mpi4py", "cupy")},
         mpiexec=find_mpiexec(),
         env=environment.collect(os.environ),
         **_cuda(),
     )
+
+
+def has_module(name: str) -> bool:
+    return importlib.util.find_spec(name) is not None
 
 
 def _cuda() -> Json:

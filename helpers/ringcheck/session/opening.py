@@ -85,7 +85,7 @@ def load(path: PathLike) -> Session:
     file = _absolute(path)
     session = Session(Journal(read(file), None), None, loaded_from=file)
     try:
-        session.summary()
+        _ = session.verdict
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise RingcheckError(f"{file} is damaged: a run's data is missing or wrong ({error!r})") from None
     return session

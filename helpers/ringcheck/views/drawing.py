@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-GREY = "#E6E6E6"
+GOOD, PARTLY, BAD, GREY = "#A8DDC9", "#F5D28A", "#C24A00", "#EEEEEE"
 DOTS_PER_INCH = 110
 _MAX_LABEL_CHARS = 28
 

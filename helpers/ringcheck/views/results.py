@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ringcheck.checks.verdict import Judgement, Verdict, judge
+from ringcheck.checks.verdict import Judgement, Verdict, judge, judge_with_causes
 from ringcheck.record import Finding, Record, Run, Status
 from ringcheck.views import html, text
 from ringcheck.views.tables import TABLES, Table
@@ -16,10 +16,13 @@ class Summary:
     """The verdict over several steps."""
 
     def __init__(self, record: Record, runs: list[Run], note: str = "") -> None:
-        self.judgement: Judgement = judge(runs, record.nodes)
         self.runs = runs
         self.note = note
         self._record = record
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return judge(self.runs, self._record.nodes)
 
     @property
     def verdict(self) -> Verdict:
@@ -58,6 +61,10 @@ class StepResult(Summary):
         super().__init__(record, [self.run], f"{about} {note}".strip())
 
     @cached_property
+    def judgement(self) -> Judgement:
+        return judge_with_causes(self._record, self.number)
+
+    @cached_property
     def table(self) -> Table:
         return TABLES[self.run.step](self.run)
 
@@ -65,7 +72,7 @@ class StepResult(Summary):
     def figure(self) -> "Figure | None":
         """The matplotlib figure, with earlier runs' curves under this one's. None if there is no data."""
         # Imported here, because the command line draws nothing and matplotlib takes a second to load.
-        from ringcheck.views import curve_plots, network_plots
+        from ringcheck.views import connectivity_plot, curve_plots, interface_plot
 
         history = {
             number: run
@@ -74,9 +81,9 @@ class StepResult(Summary):
         }
         match self.run.step:
             case "connectivity":
-                return network_plots.connectivity(self.run)
+                return connectivity_plot.connectivity(self.run)
             case "interfaces":
-                return network_plots.interfaces(self.run)
+                return interface_plot.interfaces(self.run)
             case "allreduce":
                 return curve_plots.allreduce_curves(history)
             case "training":

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import median
 
 from ringcheck.checks import allreduce, ranks, training
+from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.kind import listed
-from ringcheck.checks.network import Interface, Network, candidate_ips
+from ringcheck.checks.network import Network
+from ringcheck.checks.predict.rdma import port_name
 from ringcheck.node.allreduce import size_text
 from ringcheck.record import Event, Run
+from ringcheck.views.interface_rows import NOT_SEEN, Row, interface_rows
 
 MAX_ROWS = 64
 
@@ -45,40 +47,64 @@ def _host_row(node: str, facts: Event) -> list[str]:
 def _connectivity(run: Run) -> Table:
     dials = [dial for dials in Network(run).by_pair.values() for dial in dials]
     rows = [
-        [dial.source, dial.peer, dial.interface, dial.ip, dial.result, _microseconds(dial.round_trip_us)]
-        for dial in sorted(dials, key=lambda dial: dial.ok)
+        [
+            d.source,
+            d.peer,
+            d.interface,
+            d.ip,
+            d.result,
+            _unit(d.round_trip_us, ",.0f", "µs"),
+            _unit(d.path_mtu_bytes),
+        ]
+        for d in sorted(dials, key=lambda dial: dial.ok)
     ]
-    return Table(
-        "Every connection tried", ["From", "To", "Interface", "Address", "Result", "Round trip"], rows
-    )
+    header = ["From", "To", "Interface", "Address", "Result", "Round trip", "Path MTU"]
+    return Table("Every connection tried", header, rows)
 
 
-def _microseconds(value_us: float | None) -> str:
-    return "" if value_us is None else f"{value_us:,.0f} µs"
+def _unit(value: float | None, style: str = "", unit: str = "") -> str:
+    return "" if value is None else f"{value:{style}} {unit}".strip()
 
 
 def _interfaces(run: Run) -> Table:
-    network = Network(run)
-    rows = [
-        _interface_row(network, node, each) for node in network.nodes for each in network.interfaces[node]
+    about = ["Interface", "Nodes", "Addresses", "Link"]
+    header = [*about, "Predicted", "Peers that reach it", "Round trip", "Throughput", "Used by NCCL"]
+    return Table("Every interface", header, [*map(_interface_row, interface_rows(run)), *_rdma_rows(run)])
+
+
+def _interface_row(row: Row) -> list[str]:
+    facets = row.facets
+    rated = _unit(facets.rated_mbit_s and facets.rated_mbit_s / 1000, "g", "Gbit/s")
+    link = [facets.state, rated, facets.mtu_bytes and f"MTU {facets.mtu_bytes}"]
+    takers = [facets.nccl and f"NCCL {facets.nccl}", "Open MPI" * facets.open_mpi, "Gloo" * facets.gloo]
+    about = [
+        row.name,
+        row.who,
+        row.addresses,
+        *(", ".join(map(str, filter(None, each))) for each in (link, takers)),
     ]
-    header = ["Node", "Interface", "State", "Addresses", "MTU", "Link speed", "Reached by", "Round trip"]
-    return Table("Interfaces", header, rows)
-
-
-def _interface_row(network: Network, node: str, interface: Interface) -> list[str]:
-    reached, tried = network.reach(node, interface["name"])
-    dials = network.by_interface.get((node, interface["name"]), [])
-    round_trips_us = [dial.round_trip_us for dial in dials if dial.round_trip_us is not None]
     return [
-        node,
-        interface["name"],
-        "up" if interface["running"] else "no carrier" if interface["up"] else "down",
-        " ".join(candidate_ips(interface)),
-        str(interface["mtu_bytes"] or ""),
-        f"{interface['speed_mbit_s'] / 1000:g} Gbit/s" if interface["speed_mbit_s"] else "",
-        f"{reached} of {tried}" if tried else "not tested",
-        _microseconds(median(round_trips_us) if round_trips_us else None),
+        *about,
+        facets.reach,
+        _unit(row.round_trip_us, ",.0f", "µs"),
+        _unit(row.gbit_s, ".3g", "Gbit/s"),
+        facets.used,
+    ]
+
+
+def _rdma_rows(run: Run) -> list[list[str]]:
+    network = Network(run)
+    alike: dict[tuple[str, str, str, str], list[str]] = {}
+    for node, nccl in nccl_on_nodes(network).items():
+        for port in network.facts[node]["rdma"]["ports"]:
+            link = f"{port['state']}, {_unit(port['rate_gbit_s'], 'g', 'Gbit/s')}, {port['link_layer']}"
+            used = f"network {nccl.used.network}" if nccl.used.network else NOT_SEEN
+            alike.setdefault(
+                (port_name(port), link, "NCCL data" * (port in nccl.rdma_ports), used), []
+            ).append(node)
+    return [
+        [name, listed(nodes, 3), "RDMA", link, predicted, "not tested", "", "", used]
+        for (name, link, predicted, used), nodes in alike.items()
     ]
 
 

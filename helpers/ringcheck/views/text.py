@@ -3,12 +3,14 @@
 import re
 import shlex
 
+from ringcheck.checks.kind import listed
 from ringcheck.checks.verdict import Judgement
 from ringcheck.record import Finding
 from ringcheck.views.tables import Table
 
 # A node's output must not be able to move the cursor or retitle the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_MAX_NODE_GROUPS = 8
 
 
 def render(judgement: Judgement, note: str = "", table: Table | None = None) -> str:
@@ -34,7 +36,23 @@ def printable(text: str) -> str:
 
 
 def exports(finding: Finding) -> list[str]:
-    return [f"export {name}={shlex.quote(value)}" for name, value in finding.fix.env.items()]
+    """The fix as lines for a shell. Nodes that need the same values of their own share a comment."""
+    lines = _export_lines(finding.fix.env)
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for node, env in finding.fix.env_by_node.items():
+        alike.setdefault(tuple(_export_lines(env)), []).append(node)
+    for own_lines, nodes in list(alike.items())[:_MAX_NODE_GROUPS]:
+        lines += [f"# only on {' '.join(listed(nodes, 16).split())}:", *(f"#   {line}" for line in own_lines)]
+    return lines + ["# and more: see env_by_node in the JSON"] * (len(alike) > _MAX_NODE_GROUPS)
+
+
+def _export_lines(env: dict[str, str]) -> list[str]:
+    # zsh reads a word that starts with = as a command's path, and shlex does not quote that.
+    quoted = {name: shlex.quote(value) for name, value in env.items()}
+    return [
+        f"export {name}=" + (f"'{value}'" if value.startswith("=") else value)
+        for name, value in quoted.items()
+    ]
 
 
 def _details(finding: Finding) -> list[str]:

@@ -1,0 +1,1 @@
+"""What NCCL, Open MPI, Gloo and proxy clients will choose, from a node's recorded facts."""

@@ -1,0 +1,1 @@
+"""Text that libraries print, turned into facts."""

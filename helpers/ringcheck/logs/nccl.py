@@ -1,0 +1,50 @@
+"""What an NCCL log says of the network that it chose."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# "eth0:10.0.0.1<0>", "eth0:1:10.0.0.2<0>" for an alias, "veth1:fe80::1%veth1<0>".
+_ADDRESS = re.compile(
+    r"(?:\[\d+\])?(\S{1,16}):(\d+\.\d+\.\d+\.\d+)<\d+>|(?:\[\d+\])?([^\s:]{1,16}):([0-9a-f:]+)[%<]"
+)
+_BOOTSTRAP = re.compile(r"Bootstrap ?: Using (.*)")
+_SOCKETS = re.compile(r"NET/Socket ?: Using (.*)")
+_NETWORK = re.compile(r"Using network (.+)")
+
+
+@dataclass(frozen=True)
+class Pick:
+    """An interface, and the one of its addresses that a library takes."""
+
+    name: str
+    ip: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.ip})"
+
+
+@dataclass
+class NetworkUse:
+    """None stands for what the log does not say."""
+
+    bootstrap: Pick | None = None
+    sockets: list[Pick] | None = None
+    network: str | None = None
+
+
+def read_network_use(lines: Iterable[str]) -> NetworkUse:
+    use = NetworkUse()
+    for line in lines:
+        if match := _BOOTSTRAP.search(line):
+            use.bootstrap = next(iter(_picks(match[1])), None)
+        elif match := _SOCKETS.search(line):
+            use.sockets = _picks(match[1])
+        elif match := _NETWORK.search(line):
+            use.network = match[1].strip()
+    return use
+
+
+def _picks(text: str) -> list[Pick]:
+    matches = filter(None, map(_ADDRESS.match, text.split()))
+    return [Pick(match[1] or match[3], match[2] or match[4]) for match in matches]

@@ -1,0 +1,75 @@
+"""Task: let the job's own libnccl say which interfaces it picks on this node.
+
+A world of one rank talks to no other node, so this cannot hang on a broken network. Without a GPU, NCCL
+still makes its bootstrap choice.
+"""
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+import threading
+import time
+from typing import List, Optional
+
+from . import environment
+from .collectives import nccl_version_text
+from .config_files import nccl_files
+from .events import emit, phase, task_path
+
+_INIT_TIMEOUT_S = 10.0
+_CHOICE_LINE = re.compile(r"Bootstrap ?:|NET/(Socket|IB)|Using network|libibverbs|NCCL WARN")
+_MAX_LINES = 60
+
+
+def run() -> None:
+    phase("load NCCL")
+    log_path = task_path("nccl.log")
+    os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET,BOOTSTRAP", NCCL_DEBUG_FILE=log_path)
+    os.environ.setdefault("CUDA_CACHE_PATH", os.path.normpath(task_path("../cuda-cache")))
+    library = _load_nccl()
+    if library is None:
+        return
+    version = ctypes.c_int()
+    library.ncclGetVersion(ctypes.byref(version))
+    phase("ask NCCL for its interfaces")
+    if library.ncclGetUniqueId(ctypes.create_string_buffer(128)) == 0 and not _has_comm_id():
+        _start_one_rank(library, log_path)
+    lines = [line for line in _read_lines(log_path) if _CHOICE_LINE.search(line)][:_MAX_LINES]
+    lines = [environment.without_credentials(line) for line in lines]
+    emit("nccl log", version=nccl_version_text(version.value), lines=lines)
+
+
+def _load_nccl() -> Optional[ctypes.CDLL]:
+    """In the order that PyTorch and CuPy look: NVIDIA's wheel, the conda environment, the system."""
+    folders = [*(os.path.join(entry, "nvidia", "nccl", "lib") for entry in sys.path), sys.prefix + "/lib", ""]
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(os.path.join(folder, "libnccl.so.2"))
+    return None
+
+
+def _has_comm_id() -> bool:
+    """With it, even a lone rank would listen at, or call, the job's own rendezvous address."""
+    return any(
+        "NCCL_COMM_ID" in each for each in [os.environ, *(f["settings"] for f in nccl_files().values())]
+    )
+
+
+def _start_one_rank(library: ctypes.CDLL, log_path: str) -> None:
+    """NCCL picks its network early in init, and we need nothing that comes after."""
+    arguments = (ctypes.byref(ctypes.c_void_p()), 1, None)
+    init = threading.Thread(target=library.ncclCommInitAll, args=arguments, daemon=True)
+    init.start()
+    give_up = time.monotonic() + _INIT_TIMEOUT_S
+    while init.is_alive() and time.monotonic() < give_up:
+        if any("Using network" in line for line in _read_lines(log_path)):
+            return
+        init.join(0.02)
+
+
+def _read_lines(path: str) -> List[str]:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read().decode("utf-8", "replace").splitlines()
+    return []
