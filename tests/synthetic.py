@@ -80,7 +80,7 @@ def network_run(step, cluster, result=lambda source, peer, name: "ok", gbit_s=No
 
 
 def large_record(count):
-    """Two networks and a Docker bridge on each node, one node behind a firewall, and one with a stray veth."""
+    """Two networks and docker0 on each node; one node behind a firewall, and one with a stray veth."""
     cluster = [
         node_facts(
             number,

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from ringcheck.lab import Lab, build_scenario
-from ringcheck.node.listener import IDENTITY, Listener
 from ringcheck.node.dialling import dial
+from ringcheck.node.listener import IDENTITY, Listener
 from support import check_json
 
 

@@ -29,7 +29,7 @@ def assign_blame(tested: Iterable[Pair], failing: list[Pair]) -> list[Blame]:
     rest: list[Pair] = []
     for pair in failing:
         owner = next((node for node in reversed(explainers(pair)) if node in explained), None)
-        (explained[owner] if owner else rest).append(pair)
+        (explained[owner] if owner is not None else rest).append(pair)
     return [Blame([node], pairs, True) for node, pairs in explained.items()] + _cover(rest)
 
 

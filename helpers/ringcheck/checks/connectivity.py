@@ -2,7 +2,7 @@
 
 from ringcheck.checks import names, paths, proxies, rendezvous
 from ringcheck.checks.kind import Kind, counted
-from ringcheck.checks.network import Network
+from ringcheck.checks.network import Network, network_of
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.probing import Probes
 from ringcheck.checks.runner import Runner
@@ -38,7 +38,7 @@ def connected(network: Network) -> Finding:
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
-    network = Network(run)
+    network = network_of(run)
     broken = [*paths.unreachable_pairs(network), *paths.black_holes(network)]
     return [
         *broken,

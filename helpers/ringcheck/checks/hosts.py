@@ -58,6 +58,14 @@ NO_IPYPARALLEL = Kind(
     "Neither the job's Python nor ringcheck's can run an engine on the node.",
     "Run 'python -m pip install ipyparallel' there in a Python 3.10 or newer, and name it with --python.",
 )
+STALLED = Kind(
+    "login-stalled",
+    "fail",
+    "ssh",
+    "The launcher neither failed nor brought an engine up in time.",
+    "Try 'ssh HOST python3 -V': a login script may be waiting for input, or a file system may hang. If ssh "
+    "itself stalls, suspect an MTU black hole: 'ping -M do -s 1472 HOST' then gets no answer.",
+)
 NO_START = Kind(
     "engine-did-not-start",
     "fail",
@@ -74,6 +82,7 @@ _LAUNCH_FAILURES = [
     ("connect to host .* port|Connection timed out", NO_SSH, "ssh cannot connect"),
     ("no Python .*at .*", NO_PYTHON, ""),
     (NO_ENGINE + ".*", NO_IPYPARALLEL, ""),
+    ("no engine started within .*|the node was silent .*", STALLED, ""),
     (r".+\Z", NO_START, ""),
 ]
 

@@ -3,7 +3,7 @@
 from ringcheck.checks import names, nccl_interfaces, other_interfaces, paths, rdma
 from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.kind import Kind, listed
-from ringcheck.checks.network import Network
+from ringcheck.checks.network import Network, network_of
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.predict.rdma import port_name
 from ringcheck.checks.probing import Probes
@@ -56,7 +56,7 @@ def carry_traffic(network: Network, nccl: nccl_interfaces.Nccl, advice: Advice) 
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
-    network = Network(run)
+    network = network_of(run)
     nccl = nccl_on_nodes(network)
     advice = (
         recommend(network) if network.spans_hosts else Advice("Unset it: one machine needs no such setting.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from ringcheck.checks.memo import once_per_run
 from ringcheck.checks.predict.addresses import is_link_local
 from ringcheck.record import Event, Run
 
@@ -68,7 +69,7 @@ class Network:
         }
         for source, report in run.by_node("dialled").items():
             self._index(source, report)
-        self.gbit_s = _best_rates(run)
+        self.gbit_s = best_rates(run)
 
     def _index(self, source: str, report: Event) -> None:
         for peer in report["peers"]:
@@ -142,7 +143,10 @@ class Network:
         return next((each for each in self.facts[node]["interfaces"] if each["name"] == name), {})
 
 
-def _best_rates(run: Run) -> dict[str, dict[str, float]]:
+network_of = once_per_run(Network)
+
+
+def best_rates(run: Run) -> dict[str, dict[str, float]]:
     """Throughput into each node, by interface. Load only ever lowers it, so the best repeat counts."""
     rates: dict[str, dict[str, float]] = defaultdict(dict)
     for event in (event for probe in run.of("probe") for event in probe.all("streamed") if "gbit_s" in event):

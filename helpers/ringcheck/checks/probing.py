@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from ringcheck.checks.network import Network, node_facts
+from ringcheck.checks.network import Network, best_rates, node_facts
 from ringcheck.checks.predict import nccl
 from ringcheck.checks.predict.addresses import is_link_local, is_loopback
 from ringcheck.checks.runner import Runner, wait_for_event
@@ -101,7 +101,7 @@ class Probes:
         for _ in range(1 + _STREAM_REPEATS):
             for batch in self._rounds(transfers):
                 self.order("stream", {source: {"target": target} for source, target in batch}, "streamed")
-            rates = Network(self._run).gbit_s
+            rates = best_rates(self._run)
             transfers = [(source, target) for source, target in transfers if _is_suspect(target, rates)]
 
     def _transfers(self, network: Network) -> Iterator[tuple[str, Target]]:

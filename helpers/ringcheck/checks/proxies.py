@@ -24,7 +24,10 @@ PROXY = Kind(
 
 
 def proxy_catches_peers(network: Network) -> Iterator[Finding]:
-    if not network.spans_hosts:
+    has_proxy = any(
+        name.lower().endswith("_proxy") for facts in network.facts.values() for name in facts["env"]
+    )
+    if not (has_proxy and network.spans_hosts):
         return
     called = {node: _called(network, node) for node in network.nodes}
     caught: dict[str, str] = {}

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from ringcheck.checks.network import Network
+from ringcheck.checks.network import Network, network_of
 from ringcheck.record import Run
 from ringcheck.views.drawing import BAD, GOOD, GREY, literal, new_figure
 
@@ -19,7 +19,7 @@ _MAX_NAMED_NODES = 8
 
 
 def connectivity(run: Run) -> Figure | None:
-    network = Network(run)
+    network = network_of(run)
     if not network.by_pair:
         return None
     return _matrix(network) if len(network.nodes) <= MAX_MATRIX_NODES else _shares(network)

@@ -9,7 +9,8 @@ from statistics import median
 
 from ringcheck.checks.choices import NcclOnNode, nccl_on_nodes
 from ringcheck.checks.kind import listed
-from ringcheck.checks.network import Interface, Network
+from ringcheck.checks.memo import once_per_run
+from ringcheck.checks.network import Interface, Network, network_of
 from ringcheck.checks.predict import others
 from ringcheck.checks.predict.addresses import is_link_local
 from ringcheck.logs.nccl import Pick
@@ -57,8 +58,9 @@ class Row:
         return listed(self.nodes, 3)
 
 
+@once_per_run
 def interface_rows(run: Run) -> list[Row]:
-    network = Network(run)
+    network = network_of(run)
     groups: dict[Facets, list[tuple[str, Interface]]] = defaultdict(list)
     typical_gbit_s = _typical_rates(network)
     for node, nccl in nccl_on_nodes(network).items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ringcheck.checks import allreduce, ranks, training
 from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.kind import listed
-from ringcheck.checks.network import Network
+from ringcheck.checks.network import network_of
 from ringcheck.checks.predict.rdma import port_name
 from ringcheck.node.allreduce import size_text
 from ringcheck.record import Event, Run
@@ -45,7 +45,7 @@ def _host_row(node: str, facts: Event) -> list[str]:
 
 
 def _connectivity(run: Run) -> Table:
-    dials = [dial for dials in Network(run).by_pair.values() for dial in dials]
+    dials = [dial for dials in network_of(run).by_pair.values() for dial in dials]
     rows = [
         [
             d.source,
@@ -93,7 +93,7 @@ def _interface_row(row: Row) -> list[str]:
 
 
 def _rdma_rows(run: Run) -> list[list[str]]:
-    network = Network(run)
+    network = network_of(run)
     alike: dict[tuple[str, str, str, str], list[str]] = {}
     for node, nccl in nccl_on_nodes(network).items():
         for port in network.facts[node]["rdma"]["ports"]:

@@ -60,6 +60,7 @@ def is_ip(text: str) -> bool:
     return True
 
 
+@functools.lru_cache(maxsize=2**14)
 def in_subnet(ip: str, subnet: Subnet | str) -> bool:
     """False too where either is not what it should be."""
     try:

@@ -1,5 +1,6 @@
 """NCCL's settings and its choice of socket interfaces, by version. Tests hold this against libnccl."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -56,6 +57,7 @@ def integer(text: str | None, default: int) -> int:
     return int(match[1] + digits, 16 if digits.startswith("0x") else 8 if digits.startswith("0") else 10)
 
 
+@functools.lru_cache(maxsize=2**12)
 def matches(pattern: str, name: str, port: int | None = None, max_entries: int = _MAX_INTERFACES) -> bool:
     """The syntax of NCCL_SOCKET_IFNAME and NCCL_IB_HCA: ^ to exclude, = for whole names, then a list."""
     exclude, pattern = pattern.startswith("^"), pattern.removeprefix("^")

@@ -12,7 +12,7 @@ LOOPBACK = Pick("lo", "127.0.0.1")
 def open_mpi(facts: Event) -> list[Address] | None:
     """Every IPv4 interface that is up, unless told otherwise: none if an included name is missing.
 
-    None where its settings rule TCP out.
+    None where its settings rule TCP out, or where it is left to IPv6, which only some builds have.
     """
     env = facts["open_mpi_files"] | facts["env"]
     transports = env.get("OMPI_MCA_btl", "")
@@ -27,7 +27,8 @@ def open_mpi(facts: Event) -> list[Address] | None:
     included = [each for each in up if each.name in names or _in_any(each, subnets)]
     # Included names match whole, and excluded ones by prefix.
     prefixes, subnets = _split(env.get(EXCLUDE, _DEFAULT_EXCLUDE))
-    return included or [each for each in up if not (each.name.startswith(prefixes) or _in_any(each, subnets))]
+    rest = [each for each in up if not (each.name.startswith(prefixes) or _in_any(each, subnets))]
+    return included or rest or None
 
 
 def _split(text: str) -> tuple[tuple[str, ...], list[str]]:

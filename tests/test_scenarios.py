@@ -1,0 +1,109 @@
+"""Every lab scenario is a real fault, and the verdict names its cause and its node."""
+
+import pytest
+
+from ringcheck.cluster.where import locate
+from ringcheck.lab.scenarios import SCENARIOS, build_scenario
+from ringcheck.session import open_private
+from support import check_json, run_cli
+
+pytestmark = pytest.mark.usefixtures("namespaces")
+
+NETWORK_STEPS = "connectivity,interfaces"
+FAULTS = {
+    "link-local-veth": ("link-local-interface", "interface"),
+    "twin-bridge": ("same-address-on-nodes", "interface"),
+    "firewall-drop": ("connections-dropped", "reachability"),
+    "firewall-reject": ("connections-refused", "reachability"),
+    "mtu-black-hole": ("mtu-black-hole", "mtu"),
+    "hostname-loopback": ("hostname-on-loopback", "name-resolution"),
+    "proxy": ("proxy-catches-peers", "proxy"),
+    "missing-interface": ("no-interface-matches", "interface"),
+    "slow-default": ("slow-interface", "interface"),
+    "port-taken": ("rendezvous-port-taken", "port-in-use"),
+}
+NEED_AN_ADMINISTRATOR = {"firewall-drop", "firewall-reject", "mtu-black-hole"}
+# Nodes and seed.
+CLUSTERS = [(3, 1), (4, 2), (2, 3)]
+
+
+def lab(scenario, nodes, seed):
+    return open_private(locate(lab=scenario, nodes=nodes, seed=seed))
+
+
+def faults(summary):
+    return [finding for finding in summary.findings if finding.status not in ("pass", "skipped")]
+
+
+def test_every_scenario_is_listed_and_tested():
+    listed = [line.split()[0] for line in run_cli("check", "--lab", "list").stdout.splitlines()]
+    assert listed == list(SCENARIOS)
+    assert {name for name in listed if not name.startswith("healthy")} == set(FAULTS)
+
+
+def test_names_subnets_and_the_faulty_host_vary_with_the_seed():
+    labs = [build_scenario("firewall-drop", 4, seed) for seed in range(8)]
+    assert len({each.hosts[0].name for each in labs}) > 1
+    assert len({each.hosts[0].nics[0].addresses[0] for each in labs}) > 1
+    assert len({each.culprits["firewall-drop"][0][-1] for each in labs}) > 1
+
+
+@pytest.mark.parametrize(("nodes", "seed"), CLUSTERS)
+@pytest.mark.parametrize("scenario", FAULTS)
+def test_one_fault_gives_one_verdict_with_its_cause_and_node(scenario, nodes, seed):
+    culprits = build_scenario(scenario, nodes, seed).culprits[scenario]
+    with lab(scenario, nodes, seed) as session:
+        summary = session.check(NETWORK_STEPS)
+        assert [(each.id, each.cause) for each in faults(summary)] == [FAULTS[scenario]], summary
+        finding = summary.findings[0]
+        assert summary.verdict.cause == finding.cause
+        if nodes == 2 and scenario in NEED_AN_ADMINISTRATOR:
+            assert len(finding.nodes) == 2
+            assert "cannot be told" in finding.summary
+        else:
+            assert sorted(finding.nodes) == sorted(culprits)
+        assert all("<img" in session.result(step)._repr_html_() for step in summary.steps)
+        if nodes == 3 and scenario not in NEED_AN_ADMINISTRATOR:
+            mended = session.check(NETWORK_STEPS + ",allreduce", finding.fix.env)
+            assert mended.status == "pass", mended
+
+
+@pytest.mark.parametrize(("nodes", "seed"), CLUSTERS)
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in FAULTS])
+def test_healthy_clusters_pass(scenario, nodes, seed):
+    with lab(scenario, nodes, seed) as session:
+        summary = session.check(NETWORK_STEPS + ",allreduce" * (nodes == 2))
+    assert summary.status == "pass", summary
+
+
+@pytest.mark.parametrize(
+    "both",
+    [
+        "firewall-drop+link-local-veth",
+        "firewall-drop+firewall-reject",
+        "twin-bridge+hostname-loopback",
+        "mtu-black-hole+port-taken",
+        "proxy+missing-interface",
+    ],
+)
+def test_two_faults_at_once_are_both_reported(both):
+    culprits = build_scenario(both, 4, 5).culprits
+    with lab(both, 4, 5) as session:
+        summary = session.check(NETWORK_STEPS)
+    found = {finding.id: sorted(finding.nodes) for finding in faults(summary)}
+    assert found == {FAULTS[scenario][0]: sorted(nodes) for scenario, nodes in culprits.items()}, summary
+
+
+def test_steps_that_would_only_hang_are_skipped_with_the_reason():
+    result = check_json("--lab", "twin-bridge")
+    assert list(result["steps"].values()) == ["pass", "pass", "fail", "skipped", "skipped"]
+    assert result["findings"][0]["fix"]["env"]["NCCL_SOCKET_IFNAME"] == "=eth0"
+    assert "interfaces failed" in result["findings"][1]["summary"]
+
+
+def test_the_twin_bridge_really_breaks_mpi_and_the_breakage_is_folded_under_its_cause():
+    with lab("twin-bridge", 2, 0) as session:
+        session.interfaces()
+        result = session.allreduce(deadline_s=5)
+    assert result.findings[0].id == "same-address-on-nodes"
+    assert result.findings[1].id in ("hang", "process-failed")
