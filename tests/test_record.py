@@ -30,6 +30,14 @@ def test_format_1_from_a_real_gpu_is_judged_again_with_no_cluster():
         session.allreduce({"NCCL_DEBUG": "INFO"})
 
 
+def test_format_1_with_a_fault_that_real_nccl_logged():
+    session = ringcheck.load(SAMPLES / "format-1-link-local-veth.json")
+    assert (session.verdict.cause, session.findings[0].nodes) == ("interface", ["node1", "node2"])
+    assert "NCCL 2.28.9 logged" in session.findings[0].evidence[0]
+    assert session.findings[0].fix.env["NCCL_SOCKET_IFNAME"].startswith("=")
+    assert [row[-1] for row in session.interfaces().table.rows] == ["data", "bootstrap + data"]
+
+
 def test_the_verdict_comes_from_the_data(tmp_path):
     (tmp_path / "r.json").write_text(SAMPLE.read_text().replace('"wrong_values":0', '"wrong_values":3', 1))
     assert ringcheck.load("r.json").findings[0].id == "wrong-sums"

@@ -103,10 +103,10 @@ UNREACHABLE = Kind(
     _NEVER_TRIES,
 )
 _WORDING = {
-    LINK_LOCAL: "has only a link-local address that its peers cannot reach",
-    TWIN_ADDRESS: "has the same address on other nodes",
-    LOOPBACK: "no other node can reach",
-    UNREACHABLE: "does not connect all the nodes",
+    LINK_LOCAL: "a link-local address that no peer can reach",
+    TWIN_ADDRESS: "an address that other nodes have too",
+    LOOPBACK: "loopback, which no peer can reach",
+    UNREACHABLE: "an interface that its peers cannot reach",
 }
 
 
@@ -133,7 +133,7 @@ def leads_nowhere(network: Network, nccl: Nccl, advice: Advice) -> Iterator[Find
             continue
         names, owners = listed((end.pick.name for end in ends), 3), listed(end.node for end in ends)
         nodes = [node for end in ends for node in end.culprits]
-        summary = f"NCCL will hang: on {owners} it takes {names}, which {_WORDING[kind]}."
+        summary = f"NCCL will hang: on {owners} it takes {_WORDING[kind]} ({names})."
         if not any(end.nobody_reaches for end in ends):
             summary = f"NCCL will hang: it takes {names}, which {listed(nodes)} cannot reach."
         evidence = [

@@ -44,11 +44,11 @@ class Session:
         return self._step("hosts", env, deadline_s)
 
     def connectivity(self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> StepResult:
-        """TCP between every directed pair of nodes."""
+        """TCP between the nodes, with path MTU, names, the rendezvous port and proxy variables."""
         return self._step("connectivity", env, deadline_s)
 
     def interfaces(self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> StepResult:
-        """Each node's interfaces, and which of them carry traffic from its peers."""
+        """The interfaces that NCCL, Open MPI and Gloo take, against those that carry traffic; and RDMA."""
         return self._step("interfaces", env, deadline_s)
 
     def allreduce(
@@ -96,7 +96,8 @@ class Session:
         def rerun(env: Env, progress: Progress, cancel: threading.Event) -> StepResult:
             return self.result(measurer.run(name, env, _asked_options(self.record, name), progress, cancel))
 
-        return Panel(name, _reusable(runs[-1].env) if runs else {}, rerun)
+        # The last settings tried, in any notebook, so that a fix need not be typed again at the next step.
+        return Panel(name, _reusable(next((run.env for run in reversed(runs) if run.env), {})), rerun)
 
     @property
     def record(self) -> Record:
