@@ -4,10 +4,11 @@ import sys
 
 import pytest
 
+import ringcheck
 from ringcheck.lab import Lab, build_scenario
 from ringcheck.node.dialling import dial
 from ringcheck.node.listener import IDENTITY, Listener
-from support import check_json
+from support import check_json, hook_ranks
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -28,6 +29,17 @@ def test_the_users_network_settings_stay_out_of_the_lab(monkeypatch):
     monkeypatch.setenv("OMPI_MCA_btl_tcp_if_include", "ib0")
     result = check_json("--lab", "healthy", "--nodes", 2, "--steps", "interfaces,allreduce")
     assert result["steps"] == {"interfaces": "pass", "allreduce": "pass"}
+
+
+@pytest.mark.usefixtures("namespaces")
+def test_an_mpi_rank_that_dies_on_another_node_is_the_one_named(tmp_path):
+    die = hook_ranks(tmp_path / "hook", "if rank == 2: time.sleep(1); os.kill(os.getpid(), 9)")
+    with ringcheck.connect(lab="healthy", nodes=3) as session:
+        finding = session.allreduce(die, deadline_s=10).findings[0]
+        assert (finding.id, finding.nodes) == ("process-failed", ["node3"]), finding
+        assert "killed by SIGKILL" in finding.summary
+        # News from the nodes arrives in any order, and one node's ending must not end another's ranks.
+        assert [session.allreduce(max_bytes=1024).status for _ in range(4)] == ["pass"] * 4
 
 
 def test_a_listener_answers_only_the_token_and_a_dial_only_the_intended_peer():

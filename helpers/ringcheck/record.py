@@ -54,6 +54,8 @@ class Outcome:
     phases_reached: int = 0
     ended_s: float | None = None
     error: str = ""
+    # Set only where the process ended without saying how its work went.
+    exit_code: int | None = None
     output: list[str] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
 

@@ -107,8 +107,7 @@ class Network:
         """The call that came nearest to working. Addresses that never could say least about the path."""
 
         def distance(dial: Dial) -> tuple[bool, ...]:
-            hopeless = dial.ip in self.ips[dial.source] or is_link_local(dial.ip)
-            return not dial.ok, not dial.connected, hopeless, dial.result == "no route"
+            return not dial.ok, not dial.connected, self._is_hopeless(dial), dial.result == "no route"
 
         return min(self.by_pair[pair], key=distance, default=None)
 
@@ -119,12 +118,20 @@ class Network:
         best = self.best_dial(pair)
         return best.result if best else "no address"
 
-    def _telling(self, dials: list[Dial]) -> list[Dial]:
-        """Where a pair works on no address at all, no one interface is to blame."""
-        return [dial for dial in dials if any(each.ok for each in self.by_pair[dial.source, dial.peer])]
-
     def failures(self, node: str, ip: str) -> list[Dial]:
-        return self._telling([dial for dial in self.by_address.get((node, ip), []) if not dial.ok])
+        """The failed calls to this address that a fault of the whole pair does not explain."""
+        return [
+            dial for dial in self.by_address.get((node, ip), []) if not dial.ok and self._fails_alone(dial)
+        ]
+
+    def _fails_alone(self, dial: Dial) -> bool:
+        best = self.best_dial((dial.source, dial.peer)) or dial
+        return best.ok or (
+            self._is_hopeless(dial) and not self._is_hopeless(best) and dial.result != best.result
+        )
+
+    def _is_hopeless(self, dial: Dial) -> bool:
+        return dial.ip in self.ips[dial.source] or is_link_local(dial.ip)
 
     def works(self, node: str, ip: str) -> bool:
         return any(dial.ok for dial in self.by_address.get((node, ip), [])) and not self.failures(node, ip)

@@ -75,8 +75,7 @@ def _first_breakage(run: Run) -> Iterator[Finding]:
     broken = [outcome for outcome in outcomes if outcome.state not in ("done", "stopped", "running")]
     if not broken:
         return
-    # Peers notice a missing library or a lost node sooner than its news may arrive here.
-    broken.sort(key=lambda each: (each.state not in ("unavailable", "unreachable"), each.ended_s or 0))
+    broken.sort(key=_as_a_cause)
     first = broken[0]
     alike = [each for each in broken if (each.state, each.error) == (first.state, first.error)]
     unfinished = broken + [outcome for outcome in outcomes if outcome.state == "stopped"]
@@ -92,6 +91,14 @@ def _first_breakage(run: Run) -> Iterator[Finding]:
         yield CRASH.finding(
             f"{_capital(_who(alike))} failed in '{first.phase}': {first.error}", nodes, evidence
         )
+
+
+def _as_a_cause(outcome: Outcome) -> tuple[bool, bool, float]:
+    """Earliest first, with two exceptions for news that arrives out of order."""
+    # Peers notice a missing library or a lost node at once, and mpiexec ends all ranks when one dies.
+    is_plain_cause = outcome.state in ("unavailable", "unreachable")
+    went_with_launcher = outcome.task == "mpi_launch" and outcome.exit_code is not None
+    return not is_plain_cause, went_with_launcher, outcome.ended_s or 0
 
 
 def _hang(run: Run, unfinished: list[Outcome], evidence: list[str]) -> Finding:

@@ -30,7 +30,7 @@ _ENDINGS = ("done", "failed", "unavailable")
 class _Task:
     id: str
     node: str
-    outcomes: list[Outcome]
+    outcomes: tuple[Outcome, ...]
     events_seen: int = 0
     ended: bool = False
 
@@ -65,7 +65,7 @@ class Job:
     def start(self, node: str, task: str, args: dict[str, Any], ranks: Sequence[int] = ()) -> list[Outcome]:
         """Start one process. It has an outcome for each rank that it hosts, or one with no rank."""
         outcomes = [Outcome(node, task, rank) for rank in ranks] or [Outcome(node, task)]
-        started = _Task(secrets.token_hex(6), node, outcomes)
+        started = _Task(secrets.token_hex(6), node, tuple(outcomes))
         self._tasks[started.id] = started
         self._task_of.update({id(outcome): started for outcome in outcomes})
         self._run.outcomes += outcomes
@@ -167,11 +167,12 @@ class Job:
         if (end := news["end"]) and not task.ended:
             task.ended = True
             task.outcomes[0].output = end["output"]
+            exited = end["state"] == "exited"
+            state, error = ("failed", _exit_text(end["exit_code"])) if exited else (end["state"], "")
             for outcome in task.outcomes:
-                exited = end["state"] == "exited"
-                self._settle(
-                    outcome, *(("failed", _exit_text(end["exit_code"])) if exited else (end["state"], ""))
-                )
+                if exited and outcome.state == "running":
+                    outcome.exit_code = end["exit_code"]
+                self._settle(outcome, state, error)
 
     def _note(self, outcome: Outcome, event: Event) -> None:
         if event["event"] == "phase":

@@ -20,6 +20,18 @@ from .events import Json, Unavailable, emit, phase, task_path
 # With these left in, mpiexec or its ranks would take themselves for part of the job that we run in.
 _OUTER_JOB_PREFIXES = ("OMPI_COMM_", "PMI_", "PMIX_", "SLURM_", "PBS_", "LSB_", "HYDRA_")
 
+# A rank that is killed cannot say so, and mpiexec then ends all the others. This shell tells which it was.
+_RANK_SCRIPT = """\
+"$RINGCHECK_PYTHON" "$RINGCHECK_HOME" worker && exit
+status=$?
+how="ended with exit status $status"
+[ $status -gt 128 ] && how="was killed by SIG$(kill -l $status)"
+rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-0}}
+event='{"event": "failed", "rank": %s, "message": "its process %s"}\\n'
+printf "$event" "$rank" "$how" >> "$RINGCHECK_TASK/events"
+exit $status
+"""
+
 
 def find_mpiexec() -> Optional[str]:
     """Beside the job's Python first: that one belongs to its mpi4py, and ssh activates no environment."""
@@ -34,6 +46,8 @@ def run(rank_spec: Json, hosts: List[Tuple[str, int]], daemon_command: Optional[
     phase("start MPI")
     with open(task_path("task.json"), "w") as file:
         json.dump(rank_spec, file)
+    with open(task_path("rank"), "w") as file:
+        file.write(_RANK_SCRIPT)
     _prepare_environment()
     command = ["sh", "-c", daemon_command] if daemon_command else _mpiexec_command(hosts)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -74,7 +88,7 @@ def _mpiexec_command(hosts: List[Tuple[str, int]]) -> List[str]:
         options = [*_open_mpi_options(len(hosts) == 1), "--host", host_list]
     else:
         options = ["-launcher", "rsh", "-launcher-exec", _write_agent(), "-genvnone", "-hosts", host_list]
-    rank_command = ["sh", "-c", 'exec "$RINGCHECK_PYTHON" "$RINGCHECK_HOME" worker']
+    rank_command = ["sh", "-c", 'exec sh "$RINGCHECK_TASK/rank"']
     return [mpiexec, *options, "-wdir", "/", "-n", str(sum(slots for _, slots in hosts)), *rank_command]
 
 
