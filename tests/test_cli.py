@@ -1,10 +1,11 @@
+import signal
 import subprocess
 import sys
 
 import pytest
 
 import ringcheck
-from support import check_json, run_cli
+from support import RINGCHECK, check_json, hook_ranks, run_cli, wait_until
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,20 @@ def test_bad_usage_gets_one_line_and_status_2(args, words):
     done = run_cli(*args)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
     assert words in done.stderr
+
+
+def test_ctrl_c_gets_one_line_and_keeps_the_record(tmp_path):
+    hang = f"if rank == 1: os.mkdir({str(tmp_path / 'hung')!r}); time.sleep(600)"
+    env = "PYTHONPATH=" + hook_ranks(tmp_path / "hook", hang)["PYTHONPATH"]
+    # A test run started in the background would pass on an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    check = subprocess.Popen(
+        [*RINGCHECK, "check", "--env", env, "--save", "r.json"], stderr=subprocess.PIPE, text=True
+    )
+    wait_until((tmp_path / "hung").exists, 60)
+    check.send_signal(signal.SIGINT)
+    assert (check.communicate()[1].count("\n"), check.returncode) == (1, 130)
+    assert [run.state for run in ringcheck.load("r.json").record.runs] == ["finished"] * 3 + ["interrupted"]
 
 
 def test_json_has_the_documented_shape_and_saves_append():

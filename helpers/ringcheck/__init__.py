@@ -18,6 +18,8 @@ __all__ = ["RingcheckError", "Session", "__version__", "connect", "load", "resum
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: the session brings in ipyparallel, which `ringcheck --help` must not wait for.
+    if name == "lab":
+        return importlib.import_module("ringcheck.lab")
     if name in __all__:
         return getattr(importlib.import_module("ringcheck.session"), name)
     raise AttributeError(f"module 'ringcheck' has no attribute {name!r}")

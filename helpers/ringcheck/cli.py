@@ -84,9 +84,10 @@ def check(
     if lab == "list":
         _list_scenarios(as_json)
     from ringcheck import settings
+    from ringcheck.checks.steps import in_order
     from ringcheck.cluster.where import locate
     from ringcheck.session import open_private
-    from ringcheck.session.measuring import DEFAULT_DEADLINE_S
+    from ringcheck.session.measuring import DEFAULT_DEADLINE_S, checked_deadline_s
 
     where = locate(
         hosts,
@@ -98,11 +99,12 @@ def check(
         nodes=nodes,
         seed=seed,
     )
-    variables = dict(map(settings.parse_assignment, env or []))
+    # All is checked before --save makes a file.
+    variables = settings.checked(dict(map(settings.parse_assignment, env or [])))
+    wanted = in_order(steps)
+    deadline_s = checked_deadline_s(DEFAULT_DEADLINE_S if deadline is None else deadline)
     with open_private(where, save) as session:
-        summary = session.check(
-            steps, variables, deadline_s=DEFAULT_DEADLINE_S if deadline is None else deadline
-        )
+        summary = session.check(wanted, variables, deadline_s=deadline_s)
     _print(summary, as_json)
     raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
 

@@ -126,8 +126,11 @@ class Network:
 
     def _fails_alone(self, dial: Dial) -> bool:
         best = self.best_dial((dial.source, dial.peer)) or dial
-        return best.ok or (
-            self._is_hopeless(dial) and not self._is_hopeless(best) and dial.result != best.result
+        if best.ok or self._is_hopeless(best) or not self._is_hopeless(dial):
+            return best.ok
+        # Behind a firewall, such an address is suspect still, unless its like works in the other direction.
+        return not any(
+            back.ok and self._is_hopeless(back) for back in self.by_pair.get((dial.peer, dial.source), [])
         )
 
     def _is_hopeless(self, dial: Dial) -> bool:
