@@ -46,5 +46,6 @@ $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-%: pyproject.toml | $(VENV)/bin/pip
-	$(VENV)/bin/pip install --editable '.[$*]'
+	@echo "Installing ringcheck[$*]; the first time takes a minute or two."
+	$(VENV)/bin/pip install --quiet --editable '.[$*]'
 	@touch $@

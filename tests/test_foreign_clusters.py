@@ -88,6 +88,16 @@ def test_a_setting_hidden_in_nccl_conf_is_found_and_its_file_named(tmp_path):
     assert "/.nccl.conf" in finding["evidence"][0]
 
 
+def test_one_node_that_sends_slowly_is_named_and_not_its_neighbour(tmp_path):
+    topology = three_hosts()
+    for number, host in enumerate(topology.hosts, 1):
+        host.nics.append(Nic("eth1", "second", [f"10.200.0.{number}/24"]))
+    topology.hosts[1].nics[0].rate_mbit_s = 200
+    (finding,) = diagnose(tmp_path, topology, {})
+    assert (finding["id"], finding["nodes"]) == ("slow-interface", ["node2"])
+    assert finding["fix"]["env"]["NCCL_SOCKET_IFNAME"] == "=eth1"
+
+
 def routed(router_mtu_bytes):
     """Each node on its own subnet behind a router, whose link to node3 has this MTU."""
     names = {f"node{n}": f"10.7.{n}.2" for n in (1, 2, 3)}

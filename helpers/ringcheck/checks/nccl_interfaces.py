@@ -133,9 +133,9 @@ def leads_nowhere(network: Network, nccl: Nccl, advice: Advice) -> Iterator[Find
             continue
         names, owners = listed((end.pick.name for end in ends), 3), listed(end.node for end in ends)
         nodes = [node for end in ends for node in end.culprits]
-        summary = f"NCCL will hang: on {owners} it takes {_WORDING[kind]} ({names})."
+        summary = f"NCCL will hang or abort: on {owners} it takes {_WORDING[kind]} ({names})."
         if not any(end.nobody_reaches for end in ends):
-            summary = f"NCCL will hang: it takes {names}, which {listed(nodes)} cannot reach."
+            summary = f"NCCL will hang or abort: it takes {names}, which {listed(nodes)} cannot reach."
         evidence = [
             line for end in ends for line in (_how_known(end.node, nccl[end.node], end.pick), end.evidence)
         ]
@@ -190,7 +190,7 @@ def slow_interface(network: Network, nccl: Nccl, advice: Advice) -> Iterator[Fin
             f"where {fast} carries {rates[node][fast]:.3g} Gbit/s."
         )
         evidence = [
-            f"into {node}: {name} {rates[node][name]:.3g} Gbit/s, {fast} {rates[node][fast]:.3g} Gbit/s; "
+            f"{node}: {name} {rates[node][name]:.3g} Gbit/s, {fast} {rates[node][fast]:.3g} Gbit/s; "
             + nccl[node].why(IFNAME)
             for node, name, fast, _ in slow
         ]

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from ringcheck.checks.memo import once_per_run
-from ringcheck.checks.predict.addresses import is_link_local
+from ringcheck.checks.predict.addresses import addresses, is_link_local
 from ringcheck.record import Event, Run
 
 Pair = tuple[str, str]
@@ -69,7 +69,7 @@ class Network:
         }
         for source, report in run.by_node("dialled").items():
             self._index(source, report)
-        self.gbit_s = best_rates(run)
+        self.gbit_s = _interface_rates(run, self.facts)
 
     def _index(self, source: str, report: Event) -> None:
         for peer in report["peers"]:
@@ -156,10 +156,35 @@ class Network:
 network_of = once_per_run(Network)
 
 
-def best_rates(run: Run) -> dict[str, dict[str, float]]:
-    """Throughput into each node, by interface. Load only ever lowers it, so the best repeat counts."""
-    rates: dict[str, dict[str, float]] = defaultdict(dict)
-    for event in (event for probe in run.of("probe") for event in probe.all("streamed") if "gbit_s" in event):
-        known = rates[event["peer"]]
+def _streams(run: Run) -> list[tuple[str, Event]]:
+    return [
+        (probe.node, each) for probe in run.of("probe") for each in probe.all("streamed") if "gbit_s" in each
+    ]
+
+
+def pair_rates(run: Run) -> dict[Pair, dict[str, float]]:
+    """Throughput by the interface called. Load only ever lowers it, so the best repeat counts."""
+    rates: dict[Pair, dict[str, float]] = defaultdict(dict)
+    for source, event in _streams(run):
+        known = rates[source, event["peer"]]
         known[event["interface"]] = max(event["gbit_s"], known.get(event["interface"], 0))
     return dict(rates)
+
+
+def _interface_rates(run: Run, facts: dict[str, Event]) -> dict[str, dict[str, float]]:
+    """The slower of its two directions, each at its best, so that a slow peer is not held against it."""
+    inward: dict[tuple[str, str], float] = defaultdict(float)
+    outward: dict[tuple[str, str], float] = defaultdict(float)
+    for source, event in _streams(run):
+        senders = [
+            (source, each.name) for each in addresses(facts[source]) if each.ip == event.get("source_ip")
+        ]
+        for rates, key in [
+            (inward, (event["peer"], event["interface"])),
+            *((outward, key) for key in senders),
+        ]:
+            rates[key] = max(rates[key], event["gbit_s"])
+    by_node: dict[str, dict[str, float]] = defaultdict(dict)
+    for (node, name), rate in inward.items():
+        by_node[node][name] = min(rate, outward.get((node, name), rate))
+    return dict(by_node)

@@ -4,13 +4,14 @@ import secrets
 from collections.abc import Iterator
 from typing import Any
 
-from ringcheck.checks.network import Network, best_rates, node_facts
+from ringcheck.checks.network import Network, Pair, node_facts, pair_rates
 from ringcheck.checks.predict import nccl
 from ringcheck.checks.predict.addresses import is_link_local, is_loopback
 from ringcheck.checks.runner import Runner, wait_for_event
 from ringcheck.record import Event, Node, Outcome, Run
 
 Target = dict[str, Any]
+Transfer = tuple[str, Target]
 MAX_NODES_FOR_ALL_PAIRS = 64
 SAMPLED_PEERS = 16
 # An interface this much slower than a node's best is measured again before anyone believes it.
@@ -96,28 +97,36 @@ class Probes:
         } | listener
 
     def stream(self) -> None:
-        """Measure throughput into each interface that works, from one neighbour."""
-        transfers = list(self._transfers(Network(self._run)))
+        """Measure throughput into each interface that works, from the node before it in a ring."""
+        network = Network(self._run)
+        ring = list(self._transfers(network, step=-1))
+        slow_peers = {target["peer"] for _, target in self._time(ring)}
+        # A slow transfer has two ends. The ring's other direction tells which of them is slow.
+        if len(network.nodes) > 2 and 0 < len(slow_peers) < len(network.nodes):
+            self._time([each for each in self._transfers(network, step=1) if each not in ring])
+
+    def _time(self, transfers: list[Transfer]) -> list[Transfer]:
+        """Return those that stay much slower than another between the same two nodes."""
         for _ in range(1 + _STREAM_REPEATS):
             for batch in self._rounds(transfers):
                 self.order("stream", {source: {"target": target} for source, target in batch}, "streamed")
-            rates = best_rates(self._run)
-            transfers = [(source, target) for source, target in transfers if _is_suspect(target, rates)]
+            rates = pair_rates(self._run)
+            transfers = [each for each in transfers if _is_suspect(each, rates)]
+        return transfers
 
-    def _transfers(self, network: Network) -> Iterator[tuple[str, Target]]:
+    def _transfers(self, network: Network, step: int) -> Iterator[Transfer]:
         for index, peer in enumerate(network.nodes):
-            for source in (network.nodes[index - 1], network.nodes[(index + 1) % len(network.nodes)]):
-                dials = network.by_pair.get((source, peer), [])
-                working = {
-                    dial.interface: dial for dial in reversed(dials) if dial.ok and not is_loopback(dial.ip)
-                }
-                yield from ((source, self._target(peer, name, dial.ip)) for name, dial in working.items())
+            # Where the neighbour on that side cannot call, the other one stands in.
+            for source in (network.nodes[(index + side) % len(network.nodes)] for side in (step, -step)):
+                dials = [dial for dial in network.by_pair.get((source, peer), []) if dial.ok]
+                working = {dial.interface: dial.ip for dial in reversed(dials) if not is_loopback(dial.ip)}
+                yield from ((source, self._target(peer, name, ip)) for name, ip in working.items())
                 if working:
                     break
 
-    def _rounds(self, transfers: list[tuple[str, Target]]) -> list[list[tuple[str, Target]]]:
+    def _rounds(self, transfers: list[Transfer]) -> list[list[Transfer]]:
         """No machine takes part in two transfers at once: they would share its links or its cores."""
-        rounds: list[tuple[set[str], list[tuple[str, Target]]]] = []
+        rounds: list[tuple[set[str], list[Transfer]]] = []
         for source, target in transfers:
             machines = {self.facts[node]["machine"] for node in (source, target["peer"])}
             if (free := next((each for each in rounds if not each[0] & machines), None)) is None:
@@ -132,8 +141,9 @@ class Probes:
         self._runner.wait()
 
 
-def _is_suspect(target: Target, rates: dict[str, dict[str, float]]) -> bool:
-    known = rates.get(target["peer"], {})
+def _is_suspect(transfer: Transfer, rates: dict[Pair, dict[str, float]]) -> bool:
+    source, target = transfer
+    known = rates.get((source, target["peer"]), {})
     return known.get(target["interface"], float("inf")) * _SUSPECT_RATIO < max(known.values(), default=0)
 
 

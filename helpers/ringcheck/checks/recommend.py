@@ -167,7 +167,8 @@ def _score(
     )
     routable = not is_link_local(members[0][1].ip)
     ties = routable, rated_mbit_s, subnet.version == 4, len(members), -int(subnet.network_address)
-    return median([rate for rate in rates if rate] or [0]), ties
+    # A ring runs at the pace of its slowest link.
+    return min((rate for rate in rates if rate), default=0), ties
 
 
 def _why(network: Network, best: dict[str, Address]) -> str:
