@@ -44,6 +44,7 @@ def add_alias(name):
 
 def ask(library):
     os.environ["RINGCHECK_TASK"] = folder = tempfile.mkdtemp(dir="/dev/shm")
+    os.environ["CUDA_CACHE_PATH"] = folder
     if os.fork() == 0:
         os.dup2(2, 1)
         sys.path.insert(0, library)

@@ -1,10 +1,13 @@
-"""The fewest nodes that explain which pairs fail."""
+"""Whom to blame: the fewest nodes that explain which pairs fail, or those that differ from the rest."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ringcheck.checks.network import Pair
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ def assign_blame(tested: Iterable[Pair], failing: list[Pair]) -> list[Blame]:
         owner = next((node for node in reversed(explainers(pair)) if node in explained), None)
         (explained[owner] if owner is not None else rest).append(pair)
     return [Blame([node], pairs, True) for node, pairs in explained.items()] + _cover(rest)
+
+
+def odd_ones_out(values: Mapping[Key, Hashable]) -> list[Key]:
+    """Those that differ from the commonest value. With no one commonest value, all of them."""
+    counts = Counter(values.values()).most_common(2)
+    if len(counts) == 2 and counts[0][1] == counts[1][1]:
+        return list(values)
+    return [key for key, value in values.items() if value != counts[0][0]]
 
 
 def _cover(pairs: list[Pair]) -> list[Blame]:

@@ -176,14 +176,11 @@ def _interface_rates(run: Run, facts: dict[str, Event]) -> dict[str, dict[str, f
     inward: dict[tuple[str, str], float] = defaultdict(float)
     outward: dict[tuple[str, str], float] = defaultdict(float)
     for source, event in _streams(run):
-        senders = [
-            (source, each.name) for each in addresses(facts[source]) if each.ip == event.get("source_ip")
-        ]
-        for rates, key in [
-            (inward, (event["peer"], event["interface"])),
-            *((outward, key) for key in senders),
-        ]:
-            rates[key] = max(rates[key], event["gbit_s"])
+        called = event["peer"], event["interface"]
+        inward[called] = max(inward[called], event["gbit_s"])
+        for address in addresses(facts[source]):
+            if address.ip == event.get("source_ip"):
+                outward[source, address.name] = max(outward[source, address.name], event["gbit_s"])
     by_node: dict[str, dict[str, float]] = defaultdict(dict)
     for (node, name), rate in inward.items():
         by_node[node][name] = min(rate, outward.get((node, name), rate))

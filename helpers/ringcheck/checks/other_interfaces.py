@@ -74,9 +74,7 @@ def _problems(
     picks: dict[str, list[Pick]],
 ) -> Iterator[tuple[str, list[str], list[str]]]:
     if missing := [node for node in missing if network.spans_hosts and not nccl[node].finds_nothing]:
-        values = {
-            node: (network.facts[node]["open_mpi_files"] | network.facts[node]["env"]) for node in missing
-        }
+        values = {node: others.effective_env(network.facts[node]) for node in missing}
         evidence = [f"{node}: {variable}={env.get(variable, '')}" for node, env in values.items()]
         yield f"{library} finds no interface to use on {listed(missing)}.", missing, evidence
     ends: list[DeadEnd] = [end for end in dead_ends(network, picks) if end.pick not in nccl[end.node].picks]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ringcheck.checks.blame import Blame, assign_blame
+from ringcheck.checks.blame import Blame, assign_blame, odd_ones_out
 from ringcheck.checks.kind import Kind, listed
 from ringcheck.checks.network import Dial, Network, Pair
 from ringcheck.checks.predict.addresses import Subnet, addresses
@@ -146,10 +146,7 @@ def mtu_differs(network: Network) -> Iterator[Finding]:
             if mtu_bytes and network.works(node, address.ip):
                 by_subnet[address.subnet][node, address.name] = mtu_bytes
     for subnet, mtus in by_subnet.items():
-        counts = Counter(mtus.values()).most_common()
-        if len(counts) > 1:
-            usual = counts[0][0] if counts[0][1] > counts[1][1] else None
-            odd = {key: mtu_bytes for key, mtu_bytes in mtus.items() if mtu_bytes != usual}
+        if odd := {key: mtus[key] for key in odd_ones_out(mtus)}:
             nodes = [node for node, _ in odd]
             evidence = [f"{node} {name}: MTU {size}" for (node, name), size in (odd | mtus).items()]
             yield MTU_DIFFERS.finding(f"The MTU on {subnet} differs on {listed(nodes)}.", nodes, evidence)

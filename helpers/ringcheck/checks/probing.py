@@ -6,7 +6,7 @@ from typing import Any
 
 from ringcheck.checks.network import Network, Pair, node_facts, pair_rates
 from ringcheck.checks.predict import nccl
-from ringcheck.checks.predict.addresses import is_link_local, is_loopback
+from ringcheck.checks.predict.addresses import is_link_local, is_loopback, main_ips
 from ringcheck.checks.runner import Runner, wait_for_event
 from ringcheck.record import Event, Node, Outcome, Run
 
@@ -153,14 +153,8 @@ def _own_names(facts: Event) -> list[str]:
 
 
 def _addresses(facts: Event) -> list[tuple[str, str]]:
-    """What peers dial: only addresses that this node reported as its own.
-
-    Every interface has a link-local address, which counts only where it has no other, or where NCCL takes it.
-    """
-    wanted = []
-    for each in facts["interfaces"]:
-        ips = [address["ip"] for address in each["addresses"] if each["up"]]
-        wanted += [(each["name"], ip) for ip in [ip for ip in ips if not is_link_local(ip)] or ips]
-    for choice in filter(None, (nccl.choose(facts, version) for version in (nccl.OLD, nccl.NEW))):
+    """What peers dial: the main addresses that this node reported as its own, and any that NCCL takes."""
+    wanted = [(each["name"], ip) for each in facts["interfaces"] if each["up"] for ip in main_ips(each)]
+    for choice in nccl.choices_of_any_version(facts):
         wanted += [(pick.name, pick.ip) for pick in [choice.bootstrap, *choice.sockets] if pick]
     return [(name, ip) for name, ip in dict.fromkeys(wanted) if not is_loopback(ip)]

@@ -66,7 +66,7 @@ def recommend(network: Network) -> Advice:
         _offer(
             advice, network, names, list(_OPEN_MPI_VARIABLES), [joined, *_cidrs(best)], names, _open_mpi_names
         )
-    if any(others.EXCLUDE in facts["open_mpi_files"] | facts["env"] for facts in network.facts.values()):
+    if any(others.EXCLUDE in others.effective_env(facts) for facts in network.facts.values()):
         advice.why += " Remove your btl_tcp_if_exclude: Open MPI refuses it beside an include list."
     if advice.env_by_node:
         variables = listed(name for env in advice.env_by_node.values() for name in env)
@@ -96,7 +96,7 @@ def _offer(
 
 
 def _nccl_names(facts: Event) -> list[str]:
-    choices = filter(None, (nccl.choose(facts, version) for version in (nccl.OLD, nccl.NEW)))
+    choices = nccl.choices_of_any_version(facts)
     return list(dict.fromkeys(pick.name for choice in choices for pick in choice.sockets))
 
 

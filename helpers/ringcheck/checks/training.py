@@ -1,10 +1,10 @@
 """The training step: does a data-parallel job learn, with the same weights on every rank?"""
 
-from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean, median
 
 from ringcheck.checks import ranks
+from ringcheck.checks.blame import odd_ones_out
 from ringcheck.checks.kind import Kind, listed
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner
@@ -47,10 +47,8 @@ WEIGHTS_DIFFER = Kind(
 
 def weights_differ(run: Run) -> Iterator[Finding]:
     digests = [(each, event["sha256"]) for each in ranks.rank_outcomes(run) for event in each.all("weights")]
-    counts = Counter(digest for _, digest in digests).most_common()
-    if len(counts) > 1:
-        majority = counts[0][0] if counts[0][1] > counts[1][1] else None
-        nodes = [outcome.node for outcome, digest in digests if digest != majority]
+    if odd := odd_ones_out({index: digest for index, (_, digest) in enumerate(digests)}):
+        nodes = [digests[index][0].node for index in odd]
         evidence = [f"rank {each.rank} on {each.node}: weights {digest[:12]}" for each, digest in digests]
         yield WEIGHTS_DIFFER.finding(f"The weights drifted apart on {listed(nodes)}.", nodes, evidence)
 

@@ -78,7 +78,6 @@ def _prepare_for_cupy() -> None:
     os.environ.setdefault("NCCL_DEBUG", "WARN")
     # Compiled kernels go into our own folder, which is removed, and not into the user's home.
     os.environ.setdefault("CUPY_CACHE_DIR", os.path.normpath(task_path("../cupy-cache")))
-    os.environ.setdefault("CUDA_CACHE_PATH", os.path.normpath(task_path("../cuda-cache")))
     # conda-forge's CuPy fails to import when its environment was not activated, as over ssh.
     if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
         os.environ.setdefault("CONDA_PREFIX", sys.prefix)

@@ -27,7 +27,6 @@ def run() -> None:
     phase("load NCCL")
     log_path = task_path("nccl.log")
     os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET,BOOTSTRAP", NCCL_DEBUG_FILE=log_path)
-    os.environ.setdefault("CUDA_CACHE_PATH", os.path.normpath(task_path("../cuda-cache")))
     library = _load_nccl()
     if library is None:
         return

@@ -39,7 +39,6 @@ def has_module(name: str) -> bool:
 def _cuda() -> Json:
     """Ask the driver, not nvidia-smi: it counts what a job can open, after CUDA_VISIBLE_DEVICES."""
     facts: Json = {"gpus": [], "cuda_driver": None, "cuda_error": None}
-    os.environ.setdefault("CUDA_CACHE_DISABLE", "1")  # Or the driver makes a folder in the user's home.
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:

@@ -12,7 +12,7 @@ from ringcheck.checks.kind import listed
 from ringcheck.checks.memo import once_per_run
 from ringcheck.checks.network import Interface, Network, network_of
 from ringcheck.checks.predict import others
-from ringcheck.checks.predict.addresses import is_link_local
+from ringcheck.checks.predict.addresses import main_ips
 from ringcheck.logs.nccl import Pick
 from ringcheck.record import Run
 
@@ -114,7 +114,7 @@ def _role(name: str, bootstrap: Pick | None, sockets: list[Pick], nccl: NcclOnNo
 
 def _row(network: Network, facets: Facets, members: list[tuple[str, Interface]]) -> Row:
     names = {each["name"] for _, each in members}
-    ips = list(dict.fromkeys(ip for _, each in members for ip in _shown_ips(each)))
+    ips = list(dict.fromkeys(ip for _, each in members for ip in main_ips(each)[:1]))
     round_trips_us = [value for node, each in members if (value := network.round_trip_us(node, each["name"]))]
     rates = [value for node, each in members if (value := network.gbit_s.get(node, {}).get(each["name"]))]
     return Row(
@@ -125,8 +125,3 @@ def _row(network: Network, facets: Facets, members: list[tuple[str, Interface]])
         round_trip_us=median(round_trips_us) if round_trips_us else None,
         gbit_s=median(rates) if rates else None,
     )
-
-
-def _shown_ips(interface: Interface) -> list[str]:
-    ips = [address["ip"] for address in interface["addresses"]]
-    return ([ip for ip in ips if not is_link_local(ip)] or ips)[:1]

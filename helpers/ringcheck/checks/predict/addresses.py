@@ -48,6 +48,12 @@ def is_link_local(ip: str) -> bool:
     return ip.startswith("fe80:")
 
 
+def main_ips(interface: Event) -> list[str]:
+    """Every interface has a link-local address, which counts only where it has no other."""
+    ips = [address["ip"] for address in interface["addresses"]]
+    return [ip for ip in ips if not is_link_local(ip)] or ips
+
+
 def is_loopback(ip: str) -> bool:
     return ip.startswith("127.") or ip == "::1"
 

@@ -96,6 +96,10 @@ def choose(facts: Event, version: Version) -> Choice | None:
     return Choice(bootstrap[0] if bootstrap else None, sockets)
 
 
+def choices_of_any_version(facts: Event) -> list[Choice]:
+    return [choice for version in (OLD, NEW) if (choice := choose(facts, version))]
+
+
 def _usable(found: list[Address], env: dict[str, str], version: Version) -> list[Address]:
     wants_ipv6 = {"AF_INET": False, "AF_INET6": True}.get(env.get("NCCL_SOCKET_FAMILY", ""))
     return [

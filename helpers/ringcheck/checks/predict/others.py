@@ -9,12 +9,17 @@ _DEFAULT_EXCLUDE = "127.0.0.1/8,sppp"
 LOOPBACK = Pick("lo", "127.0.0.1")
 
 
+def effective_env(facts: Event) -> dict[str, str]:
+    """The node's variables, over those that Open MPI's parameter files stand for."""
+    return {**facts["open_mpi_files"], **facts["env"]}
+
+
 def open_mpi(facts: Event) -> list[Address] | None:
     """Every IPv4 interface that is up, unless told otherwise: none if an included name is missing.
 
     None where its settings rule TCP out, or where it is left to IPv6, which only some builds have.
     """
-    env = facts["open_mpi_files"] | facts["env"]
+    env = effective_env(facts)
     transports = env.get("OMPI_MCA_btl", "")
     if env.get("OMPI_MCA_pml") == "ucx" or (
         transports and ("tcp" in transports) == transports.startswith("^")
