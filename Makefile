@@ -10,14 +10,14 @@ GPU_INSTALL := $(if $(CUDA),$(VENV)/.has-$(CUDA))
 
 NCCL_VERSIONS := 2.18.1 2.32.7
 
-.PHONY: run test libnccl test-gpu lint docs benchmark
+.PHONY: run test libnccl torch test-gpu lint docs benchmark benchmark-gpu
 
 run: $(VENV)/.has-mpi $(GPU_INSTALL)
 	$(if $(CUDA_MAJOR),$(if $(CUDA),,@echo "This driver stops at CUDA $(CUDA_MAJOR); CuPy needs 12. Going on without NCCL."))
 	$(VENV)/bin/ringcheck notebooks notebooks $(addprefix --jupyter=,$(JUPYTER))
 
 test: $(VENV)/.has-mpi $(VENV)/.has-test
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses 3 --dist worksteal
 
 # An old and a new libnccl (500 MB), against which the tests then hold the interface predictor.
 libnccl: $(addprefix $(VENV)/libnccl/,$(NCCL_VERSIONS))
@@ -25,7 +25,11 @@ libnccl: $(addprefix $(VENV)/libnccl/,$(NCCL_VERSIONS))
 $(VENV)/libnccl/%: | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --no-deps --target $@ nvidia-nccl-cu12==$*
 
-test-gpu: $(VENV)/.has-mpi $(VENV)/.has-test $(GPU_INSTALL)
+# For the tests of the PyTorch back end, which without a GPU runs over Gloo.
+torch: | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet torch==2.13.0
+
+test-gpu: $(VENV)/.has-mpi $(VENV)/.has-test $(GPU_INSTALL) torch
 	$(VENV)/bin/pytest tests/gpu --require-gpu
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
@@ -40,6 +44,14 @@ benchmark: $(VENV)/.has-mpi $(VENV)/.has-test libnccl
 	$(VENV)/bin/python benchmarks/walk.py
 	PYTHONPATH=tests $(VENV)/bin/python benchmarks/scale.py
 	$(VENV)/bin/python tests/oracle.py
+	$(VENV)/bin/python benchmarks/tcp.py
+	$(VENV)/bin/python benchmarks/published.py
+	$(VENV)/bin/python benchmarks/verdicts.py
+
+benchmark-gpu: $(VENV)/.has-mpi $(GPU_INSTALL) torch
+	$(if $(ALL_REDUCE_PERF),,$(error Give the path of nccl-tests' program: make benchmark-gpu ALL_REDUCE_PERF=...))
+	$(VENV)/bin/python benchmarks/nccl_tests.py "$(ALL_REDUCE_PERF)"
+	$(VENV)/bin/python benchmarks/training.py
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ringcheck needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -3,8 +3,10 @@
 import numpy
 import pytest
 
-from ringcheck.checks import ranks, training
-from ringcheck.node import model
+from ringcheck.checks import ranks, scaling, training
+from ringcheck.node import model, transformer
+from ringcheck.node.array_transformer import ArrayTransformer
+from ringcheck.node.host_kernels import HostKernels
 from ringcheck.node.training import LEARNING_RATE_TIMES_WIDTH, sample_weights
 
 
@@ -29,3 +31,24 @@ def assert_equals_one_process(run):
         assert outcome.first("weights")["sample"] == pytest.approx(weights, abs=1e-6)
     # The comparison can tell: one rank's batches alone lead somewhere else.
     assert train_alone(1, *shape)[1] != pytest.approx(weights, abs=1e-5)
+
+
+def assert_transformer_equals_one_process(run, tolerance=1e-4):
+    described = scaling.model_of(run)
+    preset, measured = transformer.PRESETS[described["name"]], training.losses(run)
+    alone = ArrayTransformer(numpy, HostKernels(numpy), preset, "float64")
+    batches = [
+        transformer.make_batch(preset, rank, described["batch"]) for rank in range(ranks.world_size(run))
+    ]
+    tokens, labels = (numpy.concatenate(part) for part in zip(*batches, strict=True))
+    losses = []
+    for _ in measured:
+        chances = alone.forward_and_backward(tokens, alone.one_hot(labels))
+        losses.append(-numpy.log(chances[numpy.arange(len(labels)), labels]).mean())
+        alone.weights -= preset.learning_rate * alone.gradient
+    assert measured == pytest.approx(losses, abs=tolerance)
+    assert losses[-1] < losses[0] - 100 * tolerance
+    for outcome in ranks.rank_outcomes(run):
+        assert outcome.first("weights")["sample"] == pytest.approx(
+            sample_weights(alone.weights), abs=tolerance
+        )

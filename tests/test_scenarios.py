@@ -2,6 +2,7 @@
 
 import pytest
 
+from ringcheck import RingcheckError
 from ringcheck.cluster.where import locate
 from ringcheck.lab.scenarios import SCENARIOS, build_scenario
 from ringcheck.session import open_private
@@ -22,6 +23,7 @@ FAULTS = {
     "slow-default": ("slow-interface", "interface"),
     "port-taken": ("rendezvous-port-taken", "port-in-use"),
 }
+SPEED_FAULTS = {"slow-node": "allreduce", "slow-network": "allreduce", "straggler": "training"}
 NEED_AN_ADMINISTRATOR = {"firewall-drop", "firewall-reject", "mtu-black-hole"}
 # Nodes and seed.
 CLUSTERS = [(3, 1), (4, 2), (2, 3)]
@@ -38,7 +40,7 @@ def faults(summary):
 def test_every_scenario_is_listed_and_tested():
     listed = [line.split()[0] for line in run_cli("check", "--lab", "list").stdout.splitlines()]
     assert listed == list(SCENARIOS)
-    assert {name for name in listed if not name.startswith("healthy")} == set(FAULTS)
+    assert {name for name in listed if not name.startswith("healthy")} == {*FAULTS, *SPEED_FAULTS}
 
 
 def test_names_subnets_and_the_faulty_host_vary_with_the_seed():
@@ -69,11 +71,27 @@ def test_one_fault_gives_one_verdict_with_its_cause_and_node(scenario, nodes, se
 
 
 @pytest.mark.parametrize(("nodes", "seed"), CLUSTERS)
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in FAULTS])
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name.startswith("healthy")])
 def test_healthy_clusters_pass(scenario, nodes, seed):
     with lab(scenario, nodes, seed) as session:
         summary = session.check(NETWORK_STEPS + ",allreduce" * (nodes == 2))
     assert summary.status == "pass", summary
+
+
+@pytest.mark.parametrize("scenario", SPEED_FAULTS)
+def test_a_speed_fault_is_named_with_its_nodes(scenario):
+    name = scenario + ":200" * (scenario == "slow-network")
+    with lab(name, 3, 1) as session:
+        result = getattr(session, SPEED_FAULTS[scenario])()
+    assert [(each.id, each.status) for each in faults(result)] == [(scenario, "fail")], result
+    assert result.findings[0].nodes == build_scenario(name, 3, 1).culprits[scenario]
+    assert len([axes for axes in result.figure.axes if axes.get_visible()]) >= 4
+
+
+@pytest.mark.parametrize("name", ["healthy:10", "slow-node:0", "slow-node:fast", "slow-network:999999"])
+def test_a_rate_is_for_the_slow_scenarios_and_within_limits(name):
+    with pytest.raises(RingcheckError, match="take a rate"):
+        build_scenario(name, 2)
 
 
 @pytest.mark.parametrize(

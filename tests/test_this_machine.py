@@ -51,7 +51,7 @@ def test_allreduce_is_verified_and_labelled_as_not_nccl(session):
 
 
 def test_training_equals_one_process_on_the_joined_batch(session):
-    result = session.training()
+    result = session.training(model="mlp")
     assert result.status == "pass", result
     assert_equals_one_process(result.run)
 

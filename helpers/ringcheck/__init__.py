@@ -12,14 +12,27 @@ from ringcheck.version import __version__
 
 if TYPE_CHECKING:
     from ringcheck.session import Session, connect, load, resume
+    from ringcheck.views.what_if import what_if
+    from ringcheck.views.what_if_panel import what_if_panel
 
-__all__ = ["RingcheckError", "Session", "__version__", "connect", "load", "resume"]
+__all__ = [
+    "RingcheckError",
+    "Session",
+    "__version__",
+    "connect",
+    "load",
+    "resume",
+    "what_if",
+    "what_if_panel",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: the session brings in ipyparallel, which `ringcheck --help` must not wait for.
     if name == "lab":
         return importlib.import_module("ringcheck.lab")
+    if name in ("what_if", "what_if_panel"):
+        return getattr(importlib.import_module(f"ringcheck.views.{name}"), name)
     if name in __all__:
         return getattr(importlib.import_module("ringcheck.session"), name)
     raise AttributeError(f"module 'ringcheck' has no attribute {name!r}")

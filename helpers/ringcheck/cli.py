@@ -76,6 +76,17 @@ def check(
     ] = None,
     save: Annotated[str | None, _option("RECORD", "Append the runs to this JSON record.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print only the verdict, as JSON.")] = False,
+    backend: Annotated[
+        str | None, _option("NAME", "cupy, torch or mpi. By default, the first that works.")
+    ] = None,
+    collective: Annotated[
+        str | None, _option("NAME", "allreduce, all_gather, reduce_scatter, broadcast or alltoall.")
+    ] = None,
+    dtype: Annotated[str | None, _option("NAME", "float32, float16 or bfloat16, for the sweep.")] = None,
+    command: Annotated[
+        str | None,
+        _option("LINE", "Last, run this once a GPU, with RANK, MASTER_ADDR and so on.", "--command"),
+    ] = None,
 ) -> None:
     """Walk through the steps with no notebook. With no hosts, check this machine.
 
@@ -86,7 +97,7 @@ def check(
     from ringcheck import settings
     from ringcheck.checks.steps import in_order
     from ringcheck.cluster.where import locate
-    from ringcheck.session import open_private
+    from ringcheck.session import open_private, options
     from ringcheck.session.measuring import DEFAULT_DEADLINE_S, checked_deadline_s
 
     where = locate(
@@ -103,8 +114,17 @@ def check(
     variables = settings.checked(dict(map(settings.parse_assignment, env or [])))
     wanted = in_order(steps)
     deadline_s = checked_deadline_s(DEFAULT_DEADLINE_S if deadline is None else deadline)
+    options.for_walk(backend, collective, dtype, command)
     with open_private(where, save) as session:
-        summary = session.check(wanted, variables, deadline_s=deadline_s)
+        summary = session.check(
+            wanted,
+            variables,
+            deadline_s=deadline_s,
+            backend=backend,
+            collective=collective,
+            dtype=dtype,
+            command=command,
+        )
     _print(summary, as_json)
     raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
 

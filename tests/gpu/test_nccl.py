@@ -35,7 +35,7 @@ def test_allreduce_goes_over_sockets_and_says_that_the_gpu_is_shared(session):
 
 
 def test_training_equals_one_process_on_the_joined_batch(session):
-    result = session.training()
+    result = session.training({"CUPY_TF32": "0"}, model="mlp")
     assert (result.status, result.run.options["backend"]) == ("pass", "nccl"), result
     assert_equals_one_process(result.run)
 

@@ -1,30 +1,51 @@
-"""The allreduce step: are the sums right, and how fast do they come at each size?"""
+"""The allreduce step: are the results right, how fast do they come at each size, and is that good?"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from ringcheck.checks import ranks
+from ringcheck.checks import link_speed, localising, ranks, slow_parts
 from ringcheck.checks.kind import Kind, counted, listed
+from ringcheck.checks.meeting import probe_network
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner
+from ringcheck.checks.step_model import bus_factor
 from ringcheck.node.allreduce import size_text
 from ringcheck.record import Event, Finding, Node, Run
 
 MIN_BYTES = 1024
-_DEFAULT_MAX_BYTES = {"nccl": 256 * 2**20, "mpi": 16 * 2**20}
-# A size takes at least two calls, and all must fit its deadline with room to spare.
+_GPU_BUDGET_S, _CPU_BUDGET_S = 10.0, 3.0
+_GPU_MAX_BYTES, _CPU_MAX_BYTES = 256 * 2**20, 16 * 2**20
+# A size takes at least three calls, and all must fit its deadline with room to spare.
 _CALLS_PER_DEADLINE = 10
 
 
 def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
-    if ranks.plan(runner, run, nodes):
-        max_bytes = run.options.get("max_bytes") or _DEFAULT_MAX_BYTES[run.options["backend"]]
-        max_call_s = run.options["deadline_s"] / _CALLS_PER_DEADLINE
-        ranks.launch(
-            runner, run, "allreduce", {"sizes_bytes": sizes_bytes(max_bytes), "max_call_s": max_call_s}
-        )
+    if not ranks.plan(runner, run, nodes):
+        return
+    on_gpus = run.options["backend"] == "nccl"
+    usual_max_bytes = _GPU_MAX_BYTES if on_gpus else _CPU_MAX_BYTES
+    args = {
+        "sizes_bytes": sizes_bytes(run.options.get("max_bytes") or usual_max_bytes),
+        "max_call_s": run.options["deadline_s"] / _CALLS_PER_DEADLINE,
+        "budget_s": run.options.get("budget_s", _GPU_BUDGET_S if on_gpus else _CPU_BUDGET_S),
+        "collective": collective_of(run),
+        "dtype": dtype_of(run),
+    }
+    ranks.launch(runner, run, "allreduce", args)
+    has_links = len(nodes) > 1 or (on_gpus and ranks.world_size(run) > 1)
+    if has_links and run.options.get("localise", True) and is_complete(run):
+        probe_network(runner, run)
+        localising.measure(runner, run, usual_max_bytes)
+
+
+def collective_of(run: Run) -> str:
+    return str(run.options.get("collective", "allreduce"))
+
+
+def dtype_of(run: Run) -> str:
+    return str(run.options.get("dtype", "float32"))
 
 
 def sizes_bytes(max_bytes: int) -> list[int]:
@@ -41,6 +62,8 @@ class Point:
     time_s: float
     world_size: int
     wrong_values: int
+    collective: str = "allreduce"
+    rank_times_s: tuple[float, ...] = ()
 
     @property
     def algbw_gb_s(self) -> float:
@@ -48,7 +71,7 @@ class Point:
 
     @property
     def busbw_gb_s(self) -> float:
-        return self.algbw_gb_s * 2 * (self.world_size - 1) / self.world_size
+        return self.algbw_gb_s * bus_factor(self.world_size, self.collective)
 
 
 def curve(run: Run) -> list[Point]:
@@ -58,17 +81,27 @@ def curve(run: Run) -> list[Point]:
         for event in outcome.all("size"):
             by_size[event["size_bytes"]].append(event)
     return [
-        Point(size, fmean(e["time_s"] for e in events), len(events), sum(e["wrong_values"] for e in events))
+        _point(size, events, collective_of(run))
         for size, events in sorted(by_size.items())
         if len(events) == ranks.world_size(run)
     ]
+
+
+def _point(size_bytes: int, events: list[Event], collective: str) -> Point:
+    times_s = tuple(event["time_s"] for event in events)
+    wrong = sum(event["wrong_values"] for event in events)
+    return Point(size_bytes, fmean(times_s), len(events), wrong, collective, times_s)
+
+
+def title(run: Run) -> str:
+    return collective_of(run).capitalize() + f" of {dtype_of(run)}" * (dtype_of(run) != "float32")
 
 
 WRONG_SUMS = Kind(
     "wrong-sums",
     "fail",
     None,
-    "An allreduce returned values other than the exact sum.",
+    "A collective returned values other than the exact result.",
     "Do not train on these nodes. Unset NCCL_PROTO and NCCL_ALGO and rerun; if the sums stay wrong, "
     "report it as a hardware fault.",
 )
@@ -83,7 +116,12 @@ def wrong_sums(run: Run) -> Iterator[Finding]:
             f"at {size_text(event['size_bytes'])}"
             for outcome, event in wrong
         ]
-        yield WRONG_SUMS.finding(f"Allreduce gave wrong sums on {listed(nodes)}.", nodes, evidence)
+        what = "sums" if "reduce" in collective_of(run) else "values"
+        yield WRONG_SUMS.finding(
+            f"{title(run)} gave wrong {what} on {listed(nodes)}.",
+            nodes,
+            evidence,
+        )
 
 
 RIGHT_SUMS = Kind(
@@ -98,11 +136,24 @@ def right_sums(run: Run) -> Iterator[Finding]:
         speed = f"{last.busbw_gb_s:.3g} GB/s bus bandwidth at {size_text(last.size_bytes)}"
         if last.world_size == 1:
             speed = "but one rank only copies, so no link was tested"
-        evidence = [f"all values verified at {counted(len(points), 'size')}"]
+        evidence = [f"all values verified at {counted(len(points), 'size')}", *link_speed.verdict_lines(run)]
         if run.by_node("cut short"):
-            evidence.append(f"stopped at {size_text(points[-1].size_bytes)}: larger sizes would be too slow")
-        yield RIGHT_SUMS.finding(f"Allreduce works, {speed}: {ranks.describe(run)}.", evidence=evidence)
+            evidence.append(f"stopped at {size_text(last.size_bytes)}: larger sizes would be too slow")
+        elif short := run.by_node("short of memory"):
+            free = size_text(next(iter(short.values()))["free_bytes"])
+            evidence.append(f"stopped at {size_text(last.size_bytes)}: one rank has only {free} free")
+        evidence += [*slow_parts.verdict_lines(run), *ranks.libraries_loaded(run)]
+        yield RIGHT_SUMS.finding(f"{title(run)} works, {speed}: {ranks.describe(run)}.", evidence=evidence)
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
-    return [*(list(wrong_sums(run)) or right_sums(run)), *ranks.nccl_not_tested(run)]
+    slow = list(slow_parts.judge(run))
+    # One slow node holds back the whole ring, which is then no news.
+    explained = any(finding.status == "fail" for finding in slow)
+    return [
+        *(list(wrong_sums(run)) or right_sums(run)),
+        *slow,
+        *([] if explained else link_speed.judge(run)),
+        *ranks.nccl_not_tested(run),
+        *ranks.unequal_gpu_counts(run),
+    ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ringcheck.checks.kind import Kind, listed
+from ringcheck.node.groups import IDLE
 from ringcheck.record import Finding, Node, Outcome, Run
 
 _TELLING_LINE = re.compile(r"NCCL WARN|error|fail|unable|abort|unreachable|refused", re.IGNORECASE)
@@ -38,7 +39,7 @@ UNAVAILABLE = Kind(
     "library-unavailable",
     "skipped",
     "build",
-    "CuPy, NCCL, NumPy, mpi4py or mpiexec is there but does not load.",
+    "CuPy, PyTorch, NCCL, NumPy, mpi4py or mpiexec is there but does not load.",
     "Repair that library in the job's Python, or name another Python with --python.",
 )
 INTERRUPTED = Kind("interrupted", "skipped", None, "The run was interrupted.", "Run the step again.")
@@ -72,6 +73,10 @@ def is_complete(run: Run) -> bool:
 def _first_breakage(run: Run) -> Iterator[Finding]:
     """One finding for what broke first. What happened to the others is its evidence."""
     outcomes = [outcome for outcome in run.outcomes if outcome.phase != "launch"]
+    if any(outcome.state != "done" and outcome.phase != IDLE for outcome in outcomes):
+        outcomes = [
+            each for each in outcomes if each.phase != IDLE or each.state not in ("timed out", "stopped")
+        ]
     broken = [outcome for outcome in outcomes if outcome.state not in ("done", "stopped", "running")]
     if not broken:
         return

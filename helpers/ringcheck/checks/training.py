@@ -1,39 +1,59 @@
-"""The training step: does a data-parallel job learn, with the same weights on every rank?"""
+"""The training step: does a data-parallel job learn, with the same weights on every rank, and how fast?"""
 
 from collections.abc import Iterator
-from statistics import fmean, median
+from statistics import fmean
 
-from ringcheck.checks import ranks
+from ringcheck.checks import ranks, scaling, stragglers
 from ringcheck.checks.blame import odd_ones_out
 from ringcheck.checks.kind import Kind, listed
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner
-from ringcheck.record import Finding, Node, Outcome, Run
+from ringcheck.checks.stragglers import typical_s
+from ringcheck.node.transformer import PRESETS
+from ringcheck.record import Finding, Node, Run
 
+__all__ = ["typical_s"]
+
+MODELS = (*PRESETS, "mlp")
 DEFAULT_STEPS = 20
 MIN_STEPS = 10
 BATCH_PER_RANK = 64
-_HIDDEN_UNITS = {"nccl": 2048, "mpi": 256}
-# Each batch is new, so single losses are noisy; the means of three are compared.
+# Unless a number of steps was asked for, a slow link gets fewer.
+_BUDGET_S = 5.0
+_MLP_HIDDEN_UNITS = {"nccl": 2048, "mpi": 256}
+# Single losses can be noisy, so the means of up to three are compared.
 _COMPARED_STEPS = 3
 
 
 def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
-    if ranks.plan(runner, run, nodes):
-        run.options.setdefault("steps", DEFAULT_STEPS)
-        run.options.update(batch=BATCH_PER_RANK, hidden=_HIDDEN_UNITS[run.options["backend"]])
-        ranks.launch(runner, run, "training", {key: run.options[key] for key in ("steps", "batch", "hidden")})
+    if not ranks.plan(runner, run, nodes):
+        return
+    model = run.options.get("model") or ("bert-base" if run.options["backend"] == "nccl" else "small")
+    if model == "mlp":
+        _measure_mlp(runner, run)
+        return
+    args = {
+        "model": model,
+        "steps": run.options.get("steps", DEFAULT_STEPS),
+        "budget_s": None if "steps" in run.options else _BUDGET_S,
+        "ranks_per_gpu": ranks.most_ranks_on_a_gpu(run),
+    }
+    scaling.measure(runner, run, ranks.start(runner, run, "transformer_training", args))
+
+
+def _measure_mlp(runner: Runner, run: Run) -> None:
+    if run.options.get("framework") == "torch":
+        run.state, run.reason = "skipped", "the mlp model runs in CuPy or NumPy, and not in PyTorch."
+        return
+    run.options.setdefault("steps", DEFAULT_STEPS)
+    run.options.update(batch=BATCH_PER_RANK, hidden=_MLP_HIDDEN_UNITS[run.options["backend"]])
+    ranks.launch(runner, run, "training", {key: run.options[key] for key in ("steps", "batch", "hidden")})
 
 
 def losses(run: Run) -> list[float]:
     """The mean over all ranks at each step, as rank 0 saw it. NaN where it was not finite."""
     steps = [event for outcome in ranks.rank_outcomes(run)[:1] for event in outcome.all("step")]
     return [float("nan") if event["loss"] is None else event["loss"] for event in steps]
-
-
-def typical_s(outcome: Outcome, part: str) -> float:
-    """The median leaves out the first step, in which kernels compile and connections open."""
-    return float(median([event[part] for event in outcome.all("step")] or [0.0]))
 
 
 WEIGHTS_DIFFER = Kind(
@@ -68,16 +88,23 @@ def learning(run: Run) -> Iterator[Finding]:
         return
     values = losses(run)
     change = f"from {values[0]:.3g} to {values[-1]:.3g} in {len(values)} steps"
-    if not fmean(values[-_COMPARED_STEPS:]) < fmean(values[:_COMPARED_STEPS]):
+    compared = max(1, min(_COMPARED_STEPS, len(values) // 2))
+    if not fmean(values[-compared:]) < fmean(values[:compared]):
         yield NO_LEARNING.finding(f"The loss did not fall: it went {change}.", evidence=[ranks.describe(run)])
     elif all(outcome.first("weights") for outcome in ranks.rank_outcomes(run)):
         first = ranks.rank_outcomes(run)[0]
         compute_ms, allreduce_ms = (1e3 * typical_s(first, part) for part in ("compute_s", "allreduce_s"))
         yield LEARNS.finding(
             f"Training works, the loss fell {change} and the weights stayed equal: {ranks.describe(run)}.",
-            evidence=[f"a step takes {compute_ms:.3g} ms to compute and {allreduce_ms:.3g} ms to allreduce"],
+            evidence=scaling.explanation(run)
+            or [f"a step takes {compute_ms:.3g} ms to compute and {allreduce_ms:.3g} ms to allreduce"],
         )
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:
-    return [*(list(weights_differ(run)) or learning(run)), *ranks.nccl_not_tested(run)]
+    return [
+        *(list(weights_differ(run)) or learning(run)),
+        *(list(stragglers.judge(run)) or scaling.judge(run)),
+        *ranks.nccl_not_tested(run),
+        *ranks.unequal_gpu_counts(run),
+    ]

@@ -82,7 +82,7 @@ def _verdict(findings: list[Finding], runs: list[Run], nodes: list[Node]) -> Ver
 
 def reason_to_skip(step: str, done: list[Run], nodes: list[Node]) -> str:
     """In a walk, a job of ranks is not started on a network or a library that has just failed."""
-    if step not in ("allreduce", "training"):
+    if step not in ("allreduce", "training", "command"):
         return ""
     for run in done:
         if run.step != "hosts" and (blocking := list(filter(_stops_ranks, judge_run(run, nodes)))):

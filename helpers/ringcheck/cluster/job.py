@@ -88,10 +88,12 @@ class Job:
 
     def stop(self) -> None:
         """End every task, and gather their last words."""
-        self._on_tick = lambda: None
+        # A tick may raise an interrupt, which must not cut the stopping short.
+        on_tick, self._on_tick = self._on_tick, lambda: None
         for node, tasks in self._running().items():
             self._call(node, "stop", task_ids=[task.id for task in tasks])
         self.wait(timeout_s=_STOP_WAIT_S)
+        self._on_tick = on_tick
         for node in self._running():
             self._lose(node, "its engine did not answer when asked to stop")
 

@@ -3,13 +3,16 @@
 A scenario returns the hosts that it made faulty.
 """
 
+import os
 import random
 from collections.abc import Callable
+from pathlib import Path
 
 from ringcheck.errors import RingcheckError
 from ringcheck.lab.topology import Firewall, Host, Nic, Topology
 
 MAX_NODES = 200
+_MAX_RATE_MBIT_S = 20_000
 _NIC_NAMES = ["eth0", "bond0", "ens5", "enp3s0", "eno1", "ens6f0"]
 _HOST_PREFIXES = ["node", "gpu", "worker", "dgx", "trainer"]
 Hosts = list[Host]
@@ -127,6 +130,26 @@ def port_taken(hosts: Hosts, rng: random.Random) -> Hosts:
     return [master]
 
 
+def slow_node(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host's link has fallen back to a crawl."""
+    (host := rng.choice(hosts)).nics[0].rate_mbit_s = rng.choice([50, 100])
+    return [host]
+
+
+def slow_network(hosts: Hosts, rng: random.Random) -> Hosts:
+    """Every link is held to 1 Gbit/s, though its card is rated at ten."""
+    for host in hosts:
+        host.nics[0].rate_mbit_s = 1000
+    return hosts
+
+
+def straggler(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host is slow to read its training data."""
+    folders = [str(Path(__file__).with_name("slow_storage")), os.environ.get("PYTHONPATH")]
+    (host := rng.choice(hosts)).env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    return [host]
+
+
 SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -143,6 +166,9 @@ SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
         missing_interface,
         slow_default,
         port_taken,
+        slow_node,
+        slow_network,
+        straggler,
     )
 }
 
@@ -153,7 +179,7 @@ def descriptions() -> dict[str, str]:
 
 def build_scenario(name: str, nodes: int, seed: int = 0) -> Topology:
     """Names, subnets and the faulty host follow from the seed. Seed 0 has the hosts node1, node2, ..."""
-    parts = list(dict.fromkeys(part.strip().lower() for part in name.split("+")))
+    parts = dict(part.strip().lower().partition(":")[::2] for part in name.split("+"))
     for part in parts:
         if part not in SCENARIOS:
             raise RingcheckError(f"there is no lab scenario {part!r}; choose from: {', '.join(SCENARIOS)}")
@@ -162,4 +188,18 @@ def build_scenario(name: str, nodes: int, seed: int = 0) -> Topology:
         raise RingcheckError(f"this lab takes from {least} to {MAX_NODES} nodes, not {nodes!r}")
     rng = random.Random(seed)
     hosts = _one_network(nodes, rng, plain_names=seed == 0)
-    return Topology(hosts, {part: [host.name for host in SCENARIOS[part](hosts, rng)] for part in parts})
+    culprits = {part: _at_rate(part, rate, SCENARIOS[part](hosts, rng)) for part, rate in parts.items()}
+    return Topology(hosts, {part: [host.name for host in faulty] for part, faulty in culprits.items()})
+
+
+def _at_rate(scenario: str, rate_mbit_s: str, faulty: Hosts) -> Hosts:
+    """'slow-network:4000' sets the rate of the slow links."""
+    if rate_mbit_s:
+        is_number = rate_mbit_s.isascii() and rate_mbit_s.isdigit() and len(rate_mbit_s) < 9
+        if not (scenario.startswith("slow-") and is_number and 1 <= int(rate_mbit_s) <= _MAX_RATE_MBIT_S):
+            raise RingcheckError(
+                f"only the slow- scenarios take a rate, from 1 to {_MAX_RATE_MBIT_S:,} Mbit/s"
+            )
+        for host in faulty:
+            host.nics[0].rate_mbit_s = int(rate_mbit_s)
+    return faulty

@@ -1,4 +1,4 @@
-"""What an NCCL log says of the network that it chose."""
+"""What an NCCL log says of the network and the transports that it chose."""
 
 import re
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ _ADDRESS = re.compile(
 )
 _BOOTSTRAP = re.compile(r"Bootstrap ?: Using (.*)")
 _SOCKETS = re.compile(r"NET/Socket ?: Using (.*)")
+_TRANSPORT = re.compile(r"\] via (\S+)")
 _NETWORK = re.compile(r"Using network (.+)")
 
 
@@ -43,6 +44,16 @@ def read_network_use(lines: Iterable[str]) -> NetworkUse:
         elif match := _NETWORK.search(line):
             use.network = match[1].strip()
     return use
+
+
+def read_transports(lines: Iterable[str]) -> list[str]:
+    """From lines such as 'Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0/GDRDMA'."""
+    found: list[str] = []
+    for match in filter(None, map(_TRANSPORT.search, lines)):
+        kind, *details = match[1].split("/")
+        found += details[:1] if kind == "NET" else ["SHM" if kind == "direct" else kind]
+        found += ["GDRDMA"] * any(detail.startswith("GDRDMA") for detail in details)
+    return list(dict.fromkeys(found))
 
 
 def _picks(text: str) -> list[Pick]:

@@ -23,6 +23,7 @@ _PROXIES = {"http_proxy", "https_proxy", "all_proxy", "no_proxy", "grpc_proxy", 
 _SECRET_WORD = r"(?:token|secret|passw(?:or)?d|credential|(?<!p)key|auth|precondition_transports)"
 _SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
 _SECRET_PAIR = re.compile(r"(" + _SECRET_WORD + r"\w{0,40}=)[^\s&;,]+", re.IGNORECASE)
+_SECRET_FLAG = re.compile(r"(--[\w-]{0,40}" + _SECRET_WORD + r" +)[^\s-]\S*", re.IGNORECASE)
 # Up to the last @ of a word, because people leave @ and / unescaped in proxy passwords.
 _URL_USER = re.compile(r"(?<=://)\S{1,4096}@")
 _BARE_USER = re.compile(r"(?<![^\s=])[^\s:=]{1,256}:(?!//)\S{1,4096}@")
@@ -35,7 +36,7 @@ def is_collected(name: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    text = _SECRET_PAIR.sub(r"\1" + REMOVED, text)
+    text = _SECRET_FLAG.sub(r"\1" + REMOVED, _SECRET_PAIR.sub(r"\1" + REMOVED, text))
     return _BARE_USER.sub(REMOVED + "@", _URL_USER.sub(REMOVED + "@", text)) if "@" in text else text
 
 

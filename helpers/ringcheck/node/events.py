@@ -8,13 +8,17 @@ import itertools
 import json
 import os
 import sys
-from typing import Any, Dict
+import time
+from typing import IO, Any, Dict, List
 
 TASK_FOLDER_VARIABLE = "RINGCHECK_TASK"
+MESSAGES_FILE = "messages"
 Json = Dict[str, Any]
 
 _sender: Json = {}
 _messages_received = itertools.count()
+_message_file: List[IO[str]] = []
+_MESSAGE_POLL_S = 0.02
 
 
 class Unavailable(Exception):
@@ -44,8 +48,19 @@ def phase(name: str) -> None:
 def receive() -> Json:
     """Wait for the client's next message. That wait is not the task's doing, so the deadline rests."""
     emit("waiting", messages=next(_messages_received))
-    line = sys.stdin.readline()
+    line = _next_line_of_file() if "rank" in _sender else sys.stdin.readline()
     if not line:
         raise EOFError("the engine has gone")
     message: Json = json.loads(line)
     return message
+
+
+def _next_line_of_file() -> str:
+    """An MPI rank has no input of its own, so its node's launcher copies the messages into a file."""
+    if not _message_file:
+        _message_file.append(open(task_path(MESSAGES_FILE)))  # noqa: SIM115
+    line = _message_file[0].readline()
+    while not line.endswith("\n"):
+        time.sleep(_MESSAGE_POLL_S)
+        line += _message_file[0].readline()
+    return line

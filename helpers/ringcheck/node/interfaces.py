@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import hashlib
 import os
 import socket
 import sys
@@ -47,6 +48,10 @@ def network_identity() -> str:
     with contextlib.suppress(OSError):
         return "{} {}".format(machine_identity(), os.readlink("/proc/self/ns/net"))
     return socket.gethostname()
+
+
+def digest(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
 def _entries() -> Iterator[Any]:

@@ -15,7 +15,7 @@ import subprocess
 import sys
 from typing import List, NoReturn, Optional, Tuple
 
-from .events import Json, Unavailable, emit, phase, task_path
+from .events import MESSAGES_FILE, Json, Unavailable, emit, phase, task_path
 
 # With these left in, mpiexec or its ranks would take themselves for part of the job that we run in.
 _OUTER_JOB_PREFIXES = ("OMPI_COMM_", "PMI_", "PMIX_", "SLURM_", "PBS_", "LSB_", "HYDRA_")
@@ -50,6 +50,8 @@ def run(rank_spec: Json, hosts: List[Tuple[str, int]], daemon_command: Optional[
         file.write(_RANK_SCRIPT)
     _prepare_environment()
     command = ["sh", "-c", daemon_command] if daemon_command else _mpiexec_command(hosts)
+    with open(task_path(MESSAGES_FILE), "wb") as messages:
+        subprocess.Popen(["cat"], stdout=messages, stderr=subprocess.DEVNULL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.execvp(command[0], command)
 

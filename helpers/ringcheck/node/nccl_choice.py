@@ -11,12 +11,12 @@ import re
 import sys
 import threading
 import time
-from typing import List, Optional
+from typing import Optional
 
 from . import environment
-from .collectives import nccl_version_text
 from .config_files import nccl_files
 from .events import emit, phase, task_path
+from .nccl_library import nccl_version_text, read_lines
 
 _INIT_TIMEOUT_S = 10.0
 _CHOICE_LINE = re.compile(r"Bootstrap ?:|NET/(Socket|IB)|Using network|libibverbs|NCCL WARN")
@@ -35,7 +35,7 @@ def run() -> None:
     phase("ask NCCL for its interfaces")
     if library.ncclGetUniqueId(ctypes.create_string_buffer(128)) == 0 and not _has_comm_id():
         _start_one_rank(library, log_path)
-    lines = [line for line in _read_lines(log_path) if _CHOICE_LINE.search(line)][:_MAX_LINES]
+    lines = [line for line in read_lines(log_path) if _CHOICE_LINE.search(line)][:_MAX_LINES]
     lines = [environment.without_credentials(line) for line in lines]
     emit("nccl log", version=nccl_version_text(version.value), lines=lines)
 
@@ -63,12 +63,6 @@ def _start_one_rank(library: ctypes.CDLL, log_path: str) -> None:
     init.start()
     give_up = time.monotonic() + _INIT_TIMEOUT_S
     while init.is_alive() and time.monotonic() < give_up:
-        if any("Using network" in line for line in _read_lines(log_path)):
+        if any("Using network" in line for line in read_lines(log_path)):
             return
         init.join(0.02)
-
-
-def _read_lines(path: str) -> List[str]:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        return file.read().decode("utf-8", "replace").splitlines()
-    return []

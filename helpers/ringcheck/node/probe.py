@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import hashlib
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +9,12 @@ from typing import List, Optional
 
 from . import config_files, dialling, environment
 from .events import Json, emit, phase, receive
-from .interfaces import list_interfaces, machine_identity, network_identity
+from .interfaces import digest, list_interfaces, machine_identity, network_identity
 from .listener import Listener, bind
 from .mpi_launch import mpi_flavour
 from .names import resolve_all
 from .rdma import describe_rdma
-from .survey import has_module
+from .survey import has_module, torch_has_cuda
 
 _PARALLEL_DIALS = 128
 _FREE_PORT_TRIES = 100
@@ -83,8 +82,8 @@ def describe_network() -> Json:
     hostname = socket.gethostname()
     return {
         "hostname": hostname,
-        "machine": _digest(machine_identity()),
-        "network": _digest(network_identity()),
+        "machine": digest(machine_identity()),
+        "network": digest(network_identity()),
         "interfaces": list_interfaces(),
         "env": environment.collect(os.environ),
         "nccl_files": config_files.nccl_files(),
@@ -97,8 +96,4 @@ def describe_network() -> Json:
 
 def _could_run_nccl() -> bool:
     has_gpu = os.path.exists("/dev/nvidiactl") and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-    return has_gpu and has_module("cupy")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return has_gpu and (has_module("cupy") or torch_has_cuda())

@@ -5,6 +5,7 @@ Deadlines are kept here, on the node, so they hold even when the notebook has go
 
 import collections
 import contextlib
+import io
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ import threading
 import time
 from typing import IO, Deque, Dict, List, Optional, cast
 
-from . import environment
+from . import environment, nccl_library
 from .events import TASK_FOLDER_VARIABLE, Json
 from .processes import SESSION_FILE, end_session
 
@@ -61,7 +62,9 @@ class Task:
         self._read_bytes = 0
         self._active_s = time.monotonic()
         self._messages_sent = 0
-        self._messages_taken: Optional[int] = None
+        # By rank, since a launcher hosts several.
+        self._messages_taken: Dict[Optional[int], Optional[int]] = {}
+        self._wants_whole_log = nccl_library.is_verbose(env.get("NCCL_DEBUG"))
         self._process = subprocess.Popen(
             command,
             env=env,
@@ -93,16 +96,22 @@ class Task:
         self._read_events()
         with contextlib.suppress(OSError):
             self._stdin.close()
-        output = [environment.scrub(line, self._secrets) for line in self._output.lines()]
+        output = [environment.scrub(line, self._secrets) for line in self._nccl_log() + self._output.lines()]
         shutil.rmtree(self.folder, ignore_errors=True)
         # poll, not wait: a process stuck in the GPU driver outlives SIGKILL.
         self.end = {"state": state, "exit_code": self._process.poll(), "output": output}
+
+    def _nccl_log(self) -> List[str]:
+        """What NCCL would have printed, had it not been told to log to a file."""
+        lines = nccl_library.read_lines(os.path.join(self.folder, nccl_library.LOG_FILE))
+        shown = [line + "\n" for line in lines if line and (self._wants_whole_log or " NCCL WARN " in line)]
+        return Output(io.BytesIO("".join(shown).encode())).lines() if shown else []
 
     def _wait(self) -> str:
         while self._process.poll() is None:
             if self._read_events():
                 self._active_s = time.monotonic()
-            is_waiting = self._messages_taken == self._messages_sent
+            is_waiting = set(self._messages_taken.values()) == {self._messages_sent}
             if time.monotonic() - self._active_s > self._deadline_s + is_waiting * _MAX_WAITING_S:
                 return "timed out"
             if self.stop_wanted.wait(_TICK_S):
@@ -123,9 +132,11 @@ class Task:
 
     def _note(self, event: Json) -> None:
         if event["event"] == "waiting":
-            self._messages_taken = event["messages"]
-        else:
-            self.events.append(event)
+            self._messages_taken[event.get("rank")] = event["messages"]
+            return
+        if "rank" in event:
+            self._messages_taken[event["rank"]] = None
+        self.events.append(event)
 
 
 class Supervisor:

@@ -4,12 +4,15 @@ import ctypes
 import importlib.util
 import os
 import platform
+import re
 import socket
 import sys
 import uuid
 
 from . import environment
 from .events import Json, emit, phase
+from .gpu_links import describe_links
+from .interfaces import digest, machine_identity, read_word
 from .mpi_launch import find_mpiexec
 
 _CUDA_ERROR_NO_DEVICE = 100
@@ -25,7 +28,9 @@ def run() -> None:
         python_version=platform.python_version(),
         system="{} {}".format(platform.system(), platform.release()),
         cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
-        modules={name: has_module(name) for name in ("numpy", "mpi4py", "cupy")},
+        modules={name: has_module(name) for name in ("numpy", "mpi4py", "cupy", "torch")},
+        torch_has_cuda=torch_has_cuda(),
+        machine=digest(machine_identity()),
         mpiexec=find_mpiexec(),
         env=environment.collect(os.environ),
         **_cuda(),
@@ -34,6 +39,15 @@ def run() -> None:
 
 def has_module(name: str) -> bool:
     return importlib.util.find_spec(name) is not None
+
+
+def torch_has_cuda() -> bool:
+    """From its version file, since importing PyTorch takes seconds."""
+    spec = importlib.util.find_spec("torch")
+    version = (
+        read_word(os.path.join(os.path.dirname(spec.origin), "version.py")) if spec and spec.origin else ""
+    )
+    return bool(re.search(r"^cuda\b.*= *['\"]\d", version or "", re.MULTILINE))
 
 
 def _cuda() -> Json:
@@ -51,7 +65,10 @@ def _cuda() -> Json:
         name = ctypes.c_char_p()
         driver.cuGetErrorName(result, ctypes.byref(name))
         facts["cuda_error"] = "{} ({})".format((name.value or b"CUDA error").decode(), result)
-    facts["gpus"] = [_gpu(driver, index) for index in range(count.value)]
+    gpus = [_gpu(driver, index) for index in range(count.value)]
+    facts["gpus"] = [
+        dict(gpu, **links) for gpu, links in zip(gpus, describe_links([g["uuid"] for g in gpus]))
+    ]
     return facts
 
 
@@ -63,7 +80,10 @@ def _gpu(driver: ctypes.CDLL, index: int) -> Json:
     driver.cuDeviceTotalMem_v2(ctypes.byref(memory_bytes), device)
     # The newer call tells the slices of a partitioned GPU apart.
     getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)(identity, device)
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    driver.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), device)
     return {
+        "compute_capability": 10 * major.value + minor.value,
         "name": name.value.decode("utf-8", "replace"),
         "memory_bytes": memory_bytes.value,
         "uuid": "GPU-{}".format(uuid.UUID(bytes=identity.raw)),

@@ -1,4 +1,4 @@
-"""Task: one rank of a data-parallel training run: forward, backward, gradient allreduce, update."""
+"""Task: one rank of a data-parallel run of the three-layer classifier, in CuPy or NumPy."""
 
 import hashlib
 import math
@@ -6,7 +6,7 @@ import time
 from typing import Any, List, Optional
 
 from . import model
-from .collectives import World, join
+from .collectives import join
 from .events import Json, emit, phase
 
 # Divided by the width: wider layers take smaller steps to learn at the same pace.
@@ -21,15 +21,14 @@ def run(world: Json, steps: int, batch: int, hidden: int) -> None:
     for step in range(steps):
         trainer.step(step)
     phase("compare weights")
-    weights = joined.to_host(trainer.weights)
-    emit(
-        "weights",
-        count=weights.size,
-        sha256=hashlib.sha256(weights.tobytes()).hexdigest(),
-        sample=[_finite(value) for value in sample_weights(weights)],
-    )
+    report_weights(joined.to_host(trainer.weights))
     phase("shut down")
     joined.close()
+
+
+def report_weights(weights: Any) -> None:
+    sample = [finite(value) for value in sample_weights(weights)]
+    emit("weights", count=weights.size, sha256=hashlib.sha256(weights.data).hexdigest(), sample=sample)
 
 
 def sample_weights(weights: Any) -> List[float]:
@@ -40,7 +39,7 @@ def sample_weights(weights: Any) -> List[float]:
 
 
 class Trainer:
-    def __init__(self, world: World, batch: int, hidden: int) -> None:
+    def __init__(self, world: Any, batch: int, hidden: int) -> None:
         self._world, self._batch, self._hidden = world, batch, hidden
         self.weights = world.xp.asarray(model.initial_weights(hidden))
         # The last element carries the loss, so that its mean over ranks costs no second allreduce.
@@ -58,7 +57,7 @@ class Trainer:
         world.wait()
         reduced = time.perf_counter()
         self.weights -= self._gradient_sum[:-1] * (LEARNING_RATE_TIMES_WIDTH / self._hidden / world.size)
-        loss = _finite(float(self._gradient_sum[-1]) / world.size)
+        loss = finite(float(self._gradient_sum[-1]) / world.size)
         compute_s = (computed - started) + (time.perf_counter() - reduced)
         emit("step", loss=loss, compute_s=compute_s, allreduce_s=reduced - computed)
 
@@ -71,6 +70,6 @@ class Trainer:
         self._world.wait()
 
 
-def _finite(value: float) -> Optional[float]:
+def finite(value: float) -> Optional[float]:
     """JSON has no NaN."""
     return value if math.isfinite(value) else None

@@ -76,6 +76,8 @@ class Measurer:
             finally:
                 if run.step == "hosts":
                     run.outcomes += _without_engines(engines, run)
+                if "command" in run.options:
+                    run.options["command"] = settings.command_for_record(run.options["command"], env)
                 run.duration_s = round(time.monotonic() - started_s, 3)
                 number = self._journal.append(run)
         return number

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ringcheck import settings
-from ringcheck.checks import allreduce, training
 from ringcheck.checks.steps import in_order
 from ringcheck.checks.verdict import Verdict, reason_to_skip
 from ringcheck.cluster.cluster import Cluster
 from ringcheck.errors import RingcheckError
 from ringcheck.node.environment import NOT_RECORDED, REMOVED
 from ringcheck.record import Env, Finding, Record, Run
+from ringcheck.session import options as ask
 from ringcheck.session.journal import Journal
 from ringcheck.session.measuring import DEFAULT_DEADLINE_S, Measurer, checked_deadline_s
 from ringcheck.views.progress import Progress, progress_line
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from ringcheck.views.panel import Panel
 
 Variables = Mapping[str, object] | None
-MAX_MESSAGE_BYTES = 16 * 2**30
-MAX_TRAINING_STEPS = 10_000
+MAX_MESSAGE_BYTES, MAX_TRAINING_STEPS = ask.MAX_MESSAGE_BYTES, ask.MAX_TRAINING_STEPS
 
 
 class Session:
@@ -52,18 +51,51 @@ class Session:
         return self._step("interfaces", env, deadline_s)
 
     def allreduce(
-        self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S, max_bytes: int | None = None
+        self,
+        env: Variables = None,
+        *,
+        deadline_s: float = DEFAULT_DEADLINE_S,
+        max_bytes: int | None = None,
+        backend: str | None = None,
+        collective: str | None = None,
+        dtype: str | None = None,
+        budget_s: float | None = None,
+        localise: bool = True,
     ) -> StepResult:
-        """A verified size sweep from 1 KiB to `max_bytes`: 256 MiB over NCCL, 16 MiB over MPI."""
-        options = _within("max_bytes", max_bytes, allreduce.MIN_BYTES, MAX_MESSAGE_BYTES)
+        """A verified size sweep from 1 KiB to `max_bytes` (256 MiB on GPUs), cut to fit `budget_s`.
+
+        `backend` is "cupy", "torch" or "mpi". Unless `localise` is false, the sweep is followed by a search
+        for a slow GPU, node or network.
+        """
+        options = ask.for_allreduce(backend, collective, dtype, max_bytes, budget_s, localise)
         return self._step("allreduce", env, deadline_s, options)
 
     def training(
-        self, env: Variables = None, *, deadline_s: float = DEFAULT_DEADLINE_S, steps: int | None = None
+        self,
+        env: Variables = None,
+        *,
+        deadline_s: float = DEFAULT_DEADLINE_S,
+        steps: int | None = None,
+        backend: str | None = None,
+        model: str | None = None,
     ) -> StepResult:
-        """A short data-parallel training run, of 20 steps unless told."""
-        options = _within("steps", steps, training.MIN_STEPS, MAX_TRAINING_STEPS)
-        return self._step("training", env, deadline_s, options)
+        """Up to 20 steps of data-parallel training, then the same on one GPU and on one node.
+
+        `model` is "bert-base" (the default on GPUs), "small" (on CPUs) or "mlp".
+        """
+        return self._step("training", env, deadline_s, ask.for_training(backend, model, steps))
+
+    def run(
+        self,
+        command: str,
+        env: Variables = None,
+        *,
+        deadline_s: float = DEFAULT_DEADLINE_S,
+        per: str = "gpu",
+        folder: str | os.PathLike[str] | None = None,
+    ) -> StepResult:
+        """Run a shell command in `folder`, once `per` "gpu" or "node", with a launcher's variables."""
+        return self._step("command", env, deadline_s, ask.for_command(command, per, folder))
 
     def check(
         self,
@@ -71,18 +103,23 @@ class Session:
         env: Variables = None,
         *,
         deadline_s: float = DEFAULT_DEADLINE_S,
+        backend: str | None = None,
+        collective: str | None = None,
+        dtype: str | None = None,
+        command: str | None = None,
     ) -> Summary:
         """Walk through the steps in order, skipping those that an earlier failure would only make hang."""
         if self._measurer is None:
             raise RingcheckError("this is a recording: summary() judges it, and connect() starts a live run")
+        options = ask.for_walk(backend, collective, dtype, command)
         earlier = len(self.record.runs)
-        for step in in_order(steps):
+        for step in in_order([*in_order(steps), *["command"] * (command is not None)]):
             if reason := reason_to_skip(
                 step, self._journal.record.runs[earlier:], self._journal.record.nodes
             ):
                 self._journal.append(Run(step, state="skipped", reason=reason))
             else:
-                self._step(step, env, deadline_s)
+                self._step(step, env, deadline_s, options.get(step))
         return Summary(self._journal.record, self._journal.record.runs[earlier:], self._note())
 
     def panel(self, step: str | None = None) -> "Panel":
@@ -94,7 +131,7 @@ class Session:
         (name, *_) = in_order([step or (runs[-1].step if runs else "allreduce")])
 
         def rerun(env: Env, progress: Progress, cancel: threading.Event) -> StepResult:
-            return self.result(measurer.run(name, env, _asked_options(self.record, name), progress, cancel))
+            return self.result(measurer.run(name, env, ask.last_asked(self.record, name), progress, cancel))
 
         # The last settings tried, in any notebook, so that a fix need not be typed again at the next step.
         return Panel(name, _reusable(next((run.env for run in reversed(runs) if run.env), {})), rerun)
@@ -174,20 +211,6 @@ class Session:
 
 def _short(path: Path) -> str:
     return str(path).removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
-
-
-def _within(name: str, value: int | None, least: int, most: int) -> dict[str, int]:
-    if value is not None and not (isinstance(value, int) and least <= value <= most):
-        raise RingcheckError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return {} if value is None else {name: value}
-
-
-def _asked_options(record: Record, step: str) -> dict[str, Any]:
-    """A rerun differs from the step's last run in its variables alone."""
-    asked: dict[str, Any] = {"deadline_s": DEFAULT_DEADLINE_S}
-    for run in list(record.history(step).values())[-1:]:
-        asked |= {key: run.options[key] for key in ("deadline_s", "max_bytes", "steps") if key in run.options}
-    return asked
 
 
 def _reusable(env: Env) -> Env:

@@ -8,6 +8,7 @@ from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.kind import listed
 from ringcheck.checks.network import network_of
 from ringcheck.checks.predict.rdma import port_name
+from ringcheck.checks.step_model import amount
 from ringcheck.node.allreduce import size_text
 from ringcheck.record import Event, Run
 from ringcheck.views.interface_rows import NOT_SEEN, Row, interface_rows
@@ -113,13 +114,18 @@ def _allreduce(run: Run) -> Table:
         [
             size_text(point.size_bytes),
             f"{point.time_s * 1e6:,.1f}",
+            f"{min(point.rank_times_s) * 1e6:,.1f} to {max(point.rank_times_s) * 1e6:,.1f}",
             f"{point.algbw_gb_s:.3g}",
             f"{point.busbw_gb_s:.3g}",
             str(point.wrong_values),
         ]
         for point in allreduce.curve(run)
     ]
-    return Table("Every size", ["Size", "Time (µs)", "algbw (GB/s)", "busbw (GB/s)", "Wrong values"], rows)
+    return Table(
+        "Every size",
+        ["Size", "Time (µs)", "Over ranks (µs)", "algbw (GB/s)", "busbw (GB/s)", "Wrong values"],
+        rows,
+    )
 
 
 def _training(run: Run) -> Table:
@@ -128,12 +134,27 @@ def _training(run: Run) -> Table:
             str(outcome.rank),
             outcome.node,
             str(len(outcome.all("step"))),
-            *(f"{training.typical_s(outcome, part) * 1e3:.3g}" for part in ("compute_s", "allreduce_s")),
+            *(
+                amount(training.typical_s(outcome, f"{part}_s") * 1e3)
+                for part in ("input", "compute", "allreduce")
+            ),
             "".join(event["sha256"][:12] for event in outcome.all("weights")),
         ]
         for outcome in ranks.rank_outcomes(run)
     ]
-    return Table("Every rank", ["Rank", "Node", "Steps", "Compute (ms)", "Allreduce (ms)", "Weights"], rows)
+    return Table(
+        "Every rank",
+        ["Rank", "Node", "Steps", "Input (ms)", "Compute (ms)", "Allreduce (ms)", "Weights"],
+        rows,
+    )
+
+
+def _command(run: Run) -> Table:
+    rows = [
+        [str(each.rank), each.node, each.state, each.output[-1] if each.output else ""]
+        for each in ranks.rank_outcomes(run)
+    ]
+    return Table("Every rank", ["Rank", "Node", "Ending", "Last line"], rows)
 
 
 TABLES: dict[str, Callable[[Run], Table]] = {
@@ -142,4 +163,5 @@ TABLES: dict[str, Callable[[Run], Table]] = {
     "interfaces": _interfaces,
     "allreduce": _allreduce,
     "training": _training,
+    "command": _command,
 }

@@ -21,6 +21,8 @@ def render(judgement: Judgement, note: str = "", table: Table | None = None) -> 
             lines += [f"{finding.status:>9}  {finding.summary}"]
         if finding.status != "pass":
             lines += _details(finding) + [""] * bool(finding.fix.text)
+        else:
+            lines += [f"{'':11}- {line}" for line in finding.evidence]
     if table is not None and table.rows:
         lines += ["", *_columns([table.header, *table.shown_rows])]
     return printable("\n".join([*lines, *([note] if note else [])]).rstrip())

@@ -1,0 +1,51 @@
+"""Draw a step's latest run over the ones before it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ringcheck.checks import ranks
+from ringcheck.checks.backends import LIBRARY_NAMES
+from ringcheck.record import Run
+from ringcheck.settings import format_lines
+from ringcheck.views.drawing import BLUE, GREEN, ORANGE, PINK, RED, literal, new_figure
+
+_EARLIER_STYLES = [(ORANGE, "s"), (GREEN, "^"), (PINK, "D"), (RED, "v")]
+MAX_RUNS_DRAWN = len(_EARLIER_STYLES) + 1
+
+
+def styled(history: dict[int, Run]) -> Iterator[tuple[Run, dict[str, Any]]]:
+    *earlier, latest = list(history)[-MAX_RUNS_DRAWN:]
+    for number in earlier:
+        colour, marker = _EARLIER_STYLES[list(history).index(number) % len(_EARLIER_STYLES)]
+        style = {"color": colour, "marker": marker, "linestyle": "--", "linewidth": 1, "markersize": 4}
+        yield history[number], style | {"label": _label(number, history[number])}
+    style = {"color": BLUE, "marker": "o", "linewidth": 2.2, "markersize": 5}
+    yield history[latest], style | {"label": _label(latest, history[latest])}
+
+
+def _label(number: int, run: Run) -> str:
+    settings = format_lines(run.env).replace("\n", "  ") or "no variables changed"
+    about = [LIBRARY_NAMES.get(run.options.get("backend", ""), "not run")]
+    about += [
+        str(run.options[key]) for key in ("framework", "collective", "dtype", "model") if key in run.options
+    ]
+    about += [] if run.by_node("size") or run.by_node("step") else ["no result"]
+    return f"run {number} ({literal(', '.join(about), 60)}): {literal(settings, 90)}"
+
+
+def panels(history: dict[int, Run], second_row: bool) -> tuple[Figure, list[Axes]]:
+    figure = new_figure(9, 3.6 + 2.7 * second_row + 0.2 * min(len(history), MAX_RUNS_DRAWN))
+    latest = next(run for run in reversed(history.values()) if "backend" in run.options)
+    figure.suptitle(literal(ranks.describe(latest), 110), fontsize=11)
+    every = list(figure.subplots(1 + second_row, 2, squeeze=False).flat)
+    for axes in every:
+        axes.grid(alpha=0.3)
+        axes.set_axisbelow(True)
+    return figure, every
+
+
+def legend_below(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower left", frameon=False, fontsize=9)

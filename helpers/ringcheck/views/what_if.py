@@ -1,0 +1,80 @@
+"""What link does a job need, and what link would explain its speed? As a result, and as a panel."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ringcheck.checks import what_if as rules
+from ringcheck.checks.step_model import GOOD_EFFICIENCY
+from ringcheck.checks.verdict import Judgement, Verdict
+from ringcheck.record import Record
+from ringcheck.views import html
+from ringcheck.views.results import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_NOTE = "A prediction from the figures given, not a measurement."
+
+
+class WhatIf(Summary):
+    def __init__(self, job: rules.Job) -> None:
+        super().__init__(Record([], "", ""), [], _NOTE)
+        self.job = job
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        finding = rules.judge(self.job)
+        return Judgement(Verdict(finding.status, finding.cause, finding.summary), {}, [finding])
+
+    @cached_property
+    def figure(self) -> "Figure":
+        import numpy
+
+        from ringcheck.views.drawing import BLUE, ORANGE, new_figure
+
+        figure = new_figure(8, 3.8)
+        axes = figure.subplots()
+        job = self.job
+        marks = [
+            8 * job.model().gb_s_for(GOOD_EFFICIENCY),
+            *job.implied_gbit_s.values(),
+            job.link_gbit_s or 10,
+        ]
+        speeds_gbit_s = numpy.geomspace(min(marks) / 4, max(marks) * 4, 100)
+        for dtype, colour, line in zip(job.gradient_types, (BLUE, ORANGE), ("-", "--"), strict=False):
+            speeds = [job.model(dtype).samples_s(each / 8) for each in speeds_gbit_s]
+            axes.plot(speeds_gbit_s, speeds, line, color=colour, linewidth=2, label=f"{dtype} gradients")
+        self._mark(axes)
+        axes.set(
+            xscale="log", xlabel="link between nodes (Gbit/s)", ylabel="predicted samples/s", ylim=(0, None)
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+        return figure
+
+    def _mark(self, axes: "Axes") -> None:
+        job = self.job
+        levels = [
+            (GOOD_EFFICIENCY * job.model().ideal_samples_s, f"{GOOD_EFFICIENCY:.0%} of ideal", "grey", ":"),
+            (job.one_node_samples_s, "one node", "grey", "-."),
+            (job.observed_samples_s, "observed", "black", "-"),
+        ]
+        for speed, label, colour, line in levels:
+            if speed:
+                axes.axhline(speed, color=colour, linestyle=line, linewidth=1.2, label=label)
+        if job.link_gbit_s:
+            axes.axvline(job.link_gbit_s, color="black", linestyle="--", linewidth=1, label="your link")
+
+    def _repr_html_(self) -> str:
+        return html.render(self.judgement, self.note, figure=self.figure)
+
+
+def what_if(**job: Any) -> WhatIf:
+    """Explain a job's speed from its figures alone.
+
+    Give parameters, gpus, batch (a GPU's) and single_gpu_samples_s; and any of observed_samples_s,
+    link_gbit_s, gpus_per_node (8), gradient_type and accumulation_steps (1).
+    """
+    return WhatIf(rules.Job(**job))

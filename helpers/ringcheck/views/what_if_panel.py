@@ -1,0 +1,67 @@
+"""Fields for a job's figures, with the what-if's answer redrawn as they change."""
+
+import html
+
+import ipywidgets
+
+from ringcheck.errors import RingcheckError
+from ringcheck.node.patterns import ITEM_BYTES
+from ringcheck.views.what_if import WhatIf, what_if
+
+# A job that really crawled: BERT-base on two nodes of eight V100s.
+_FIELDS = {
+    "parameters": ("Parameters (millions)", 110.0),
+    "batch": ("Batch on one GPU", 64),
+    "accumulation_steps": ("Accumulation steps", 1),
+    "gpus": ("GPUs in all", 16),
+    "gpus_per_node": ("GPUs in a node", 8),
+    "single_gpu_samples_s": ("Samples/s on one GPU", 423.0),
+    "observed_samples_s": ("Samples/s on all (0: unknown)", 487.0),
+    "link_gbit_s": ("Link in Gbit/s (0: unknown)", 0.0),
+}
+_OPTIONAL = ("observed_samples_s", "link_gbit_s")
+
+
+class WhatIfPanel(ipywidgets.VBox):  # type: ignore[misc]
+    def __init__(self, **start: float | str | None) -> None:
+        look = {"style": {"description_width": "190px"}, "layout": {"width": "310px"}}
+        self.fields = {
+            name: (ipywidgets.IntText if isinstance(value, int) else ipywidgets.FloatText)(
+                value, description=label, **look
+            )
+            for name, (label, value) in _FIELDS.items()
+        }
+        types = [("not sure", None), *((name, name) for name in ITEM_BYTES)]
+        self.fields["gradient_type"] = ipywidgets.Dropdown(options=types, description="Gradient type", **look)
+        if start:
+            for name, value in vars(what_if(**start).job).items():
+                self.fields[name].value = (
+                    value / 1e6 if name == "parameters" else value or (0 if name in _OPTIONAL else None)
+                )
+        self.result: WhatIf | None = None
+        self.view = ipywidgets.HTML()
+        self.view.add_class("jp-RenderedHTMLCommon")
+        for field in self.fields.values():
+            field.observe(self._redraw, "value")
+        super().__init__(
+            [ipywidgets.Box(list(self.fields.values()), layout={"flex_flow": "row wrap"}), self.view]
+        )
+        self._redraw()
+
+    def _redraw(self, change: object = None) -> None:
+        given = {
+            name: field.value for name, field in self.fields.items() if field.value or name not in _OPTIONAL
+        }
+        try:
+            self.result = what_if(**given | {"parameters": given["parameters"] * 1e6})
+            self.view.value = self.result._repr_html_()
+        except RingcheckError as error:
+            self.result, self.view.value = None, f"<b>✗ {html.escape(str(error))}</b>"
+
+    def __repr__(self) -> str:
+        return repr(self.result)
+
+
+def what_if_panel(**start: float | str | None) -> WhatIfPanel:
+    """Widgets for `what_if`, filled with the arguments given, or else with an example."""
+    return WhatIfPanel(**start)
