@@ -9,6 +9,7 @@ from ringcheck.guide import copy_notebooks
 from support import ROOT
 
 NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+OWN = {"command": "pass"}
 
 
 def nbval(*names):
@@ -21,9 +22,9 @@ def nbval(*names):
 
 
 def test_all_notebooks_in_turn_fill_one_record():
-    assert nbval(*NOTEBOOKS) == {name[3:-6].replace("start", "hosts"): "pass" for name in NOTEBOOKS}
+    assert nbval(*NOTEBOOKS) == {name[3:-6].replace("start", "hosts"): "pass" for name in NOTEBOOKS} | OWN
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS[1:])
 def test_each_notebook_runs_alone(name):
-    assert nbval(name) == {"hosts": "pass", name[3:-6]: "pass"}
+    assert nbval(name) == {"hosts": "pass", name[3:-6]: "pass"} | (OWN if "training" in name else {})

@@ -1,5 +1,6 @@
 """torch.distributed in the job's own Python: NCCL on GPUs, or Gloo on host memory."""
 
+import ctypes
 import datetime
 import functools
 import os
@@ -34,6 +35,7 @@ class TorchWorld:
         if self.on_gpu:
             phase("open the GPU")
             self.torch.cuda.set_device(self.device)
+            self._driver = ctypes.CDLL("libcuda.so.1")
             # The default stream cannot be captured.
             self.torch.cuda.set_stream(self.torch.cuda.Stream())
         phase("rendezvous")
@@ -79,7 +81,7 @@ class TorchWorld:
         """PyTorch sums and broadcasts in place, so these calls are timed on what the result array holds."""
         if collective in _IN_PLACE and self.size == 1:
             # In place, a lone rank would do nothing at all. NCCL's own out-of-place call is this copy.
-            return functools.partial(receive_into.copy_, send)
+            return self._bind_copy(send, receive_into)
         if collective == "allreduce":
             return functools.partial(self._dist.all_reduce, receive_into)
         if collective == "broadcast":
@@ -91,6 +93,14 @@ class TorchWorld:
         }[collective]
         name = next((name for name in names if hasattr(self._dist, name)), names[0])
         return functools.partial(getattr(self._dist, name), receive_into, send)
+
+    def _bind_copy(self, send: Any, receive_into: Any) -> Call:
+        if not self.on_gpu:
+            return functools.partial(receive_into.copy_, send)
+        # Straight to the driver: PyTorch takes longer to start a copy of 16 MiB than the GPU to make it.
+        stream = self.torch.cuda.current_stream().cuda_stream
+        words = receive_into.data_ptr(), send.data_ptr(), send.numel() * send.element_size(), stream
+        return functools.partial(self._driver.cuMemcpyDtoDAsync_v2, *map(ctypes.c_void_p, words))
 
     def once(self, collective: str, send: Any, receive_into: Any) -> None:
         if collective in _IN_PLACE:
