@@ -47,11 +47,13 @@ benchmark: $(VENV)/.has-mpi $(VENV)/.has-test libnccl
 	$(VENV)/bin/python benchmarks/tcp.py
 	$(VENV)/bin/python benchmarks/published.py
 	$(VENV)/bin/python benchmarks/verdicts.py
+	$(VENV)/bin/python benchmarks/reruns.py
 
-benchmark-gpu: $(VENV)/.has-mpi $(GPU_INSTALL) torch
+benchmark-gpu: $(VENV)/.has-mpi $(VENV)/.has-test $(GPU_INSTALL) torch
 	$(if $(ALL_REDUCE_PERF),,$(error Give the path of nccl-tests' program: make benchmark-gpu ALL_REDUCE_PERF=...))
 	$(VENV)/bin/python benchmarks/nccl_tests.py "$(ALL_REDUCE_PERF)"
 	$(VENV)/bin/python benchmarks/training.py
+	$(VENV)/bin/python benchmarks/reruns.py --reruns 10 --prove
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ringcheck needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -1,5 +1,7 @@
 """Every lab scenario is a real fault, and the verdict names its cause and its node."""
 
+import shlex
+
 import pytest
 
 from ringcheck import RingcheckError
@@ -24,6 +26,15 @@ FAULTS = {
     "port-taken": ("rendezvous-port-taken", "port-in-use"),
 }
 SPEED_FAULTS = {"slow-node": "allreduce", "slow-network": "allreduce", "straggler": "training"}
+SMALLEST = {
+    "link-local-veth": ["NCCL_SOCKET_IFNAME"],
+    "twin-bridge": ["NCCL_SOCKET_IFNAME", "OMPI_MCA_btl_tcp_if_include"],
+    "hostname-loopback": ["GLOO_SOCKET_IFNAME"],
+    "proxy": ["no_proxy"],
+    "missing-interface": ["NCCL_SOCKET_IFNAME"],
+    "slow-default": ["NCCL_SOCKET_IFNAME"],
+    "port-taken": ["MASTER_PORT"],
+}
 NEED_AN_ADMINISTRATOR = {"firewall-drop", "firewall-reject", "mtu-black-hole"}
 # Nodes and seed.
 CLUSTERS = [(3, 1), (4, 2), (2, 3)]
@@ -40,7 +51,11 @@ def faults(summary):
 def test_every_scenario_is_listed_and_tested():
     listed = [line.split()[0] for line in run_cli("check", "--lab", "list").stdout.splitlines()]
     assert listed == list(SCENARIOS)
-    assert {name for name in listed if not name.startswith("healthy")} == {*FAULTS, *SPEED_FAULTS}
+    assert {name for name in listed if not name.startswith("healthy")} == {
+        *FAULTS,
+        *SPEED_FAULTS,
+        "small-shm",
+    }
 
 
 def test_names_subnets_and_the_faulty_host_vary_with_the_seed():
@@ -65,9 +80,23 @@ def test_one_fault_gives_one_verdict_with_its_cause_and_node(scenario, nodes, se
         else:
             assert sorted(finding.nodes) == sorted(culprits)
         assert all("<img" in session.result(step)._repr_html_() for step in summary.steps)
-        if nodes == 3 and scenario not in NEED_AN_ADMINISTRATOR:
-            mended = session.check(NETWORK_STEPS + ",allreduce", finding.fix.env)
-            assert mended.status == "pass", mended
+        if nodes == 2:
+            tried = session.try_fixes()
+    if nodes == 2 and scenario in NEED_AN_ADMINISTRATOR:
+        assert not tried.findings[0].fix.verified
+        assert all(words in tried.findings[0].fix.message for words in (finding.evidence[0], "Could you"))
+    elif nodes == 2:
+        assert_mends_a_fresh_cluster(tried, scenario, seed)
+
+
+def assert_mends_a_fresh_cluster(tried, scenario, seed):
+    fix = tried.findings[0].fix
+    assert fix.verified, tried
+    assert fix.verified_by.startswith("sockets and MPI only, not NCCL")
+    assert sorted(fix.env) == SMALLEST[scenario], tried
+    exported = [f"--env={word}" for line in tried.export().splitlines() for word in shlex.split(line)[1:]]
+    result = check_json("--lab", scenario, "--seed", seed, "--steps", NETWORK_STEPS, *exported)
+    assert result["verdict"]["status"] == "pass", result
 
 
 @pytest.mark.parametrize(("nodes", "seed"), CLUSTERS)
@@ -86,6 +115,15 @@ def test_a_speed_fault_is_named_with_its_nodes(scenario):
     assert [(each.id, each.status) for each in faults(result)] == [(scenario, "fail")], result
     assert result.findings[0].nodes == build_scenario(name, 3, 1).culprits[scenario]
     assert len([axes for axes in result.figure.axes if axes.get_visible()]) >= 4
+
+
+def test_a_small_shm_is_named_with_a_message_to_send():
+    (finding,) = check_json("--lab", "small-shm", "--steps", "hosts")["findings"][:1]
+    assert (finding["cause"], finding["nodes"]) == (
+        "shm",
+        build_scenario("small-shm", 2).culprits["small-shm"],
+    )
+    assert "MB free in /dev/shm" in finding["fix"]["message"]
 
 
 @pytest.mark.parametrize("name", ["healthy:10", "slow-node:0", "slow-node:fast", "slow-network:999999"])

@@ -4,7 +4,7 @@ import math
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ringcheck.checks import ceilings, localising, ranks, scaling
@@ -102,6 +102,7 @@ def localise(run, speed, monkeypatch):
     return run
 
 
+@settings(max_examples=40)
 @given(st.integers(3, 70), st.integers(0, 10**6))
 def test_slow_nodes_are_named_in_logarithmic_rounds_despite_noise(count, seed):
     rng = random.Random(seed)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import ringcheck
-from reference import assert_equals_one_process
+from reference import assert_transformer_equals_one_process
 from ringcheck.lab import Lab, build_scenario
 from ringcheck.lab.sshd import serve_ssh
 from support import check_json, need, run_cli
@@ -63,7 +63,7 @@ def test_the_walk_passes_on_three_hosts(check, config, tmp_path):
         (f"node{n}",) * 2 for n in (3, 1, 2)
     ]
     assert "4 ranks on 3 nodes" in session.allreduce().verdict.summary
-    assert_equals_one_process(session.training().run)
+    assert_transformer_equals_one_process(session.training().run)
     assert {path.name for path in (config.parent / "home").iterdir()} == {".bashrc", "random.py"}
 
 

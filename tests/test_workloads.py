@@ -65,7 +65,7 @@ def test_the_sweep_fits_the_fullest_rank(session, tmp_path):
 
 
 def test_the_sweep_fits_its_budget(session):
-    result = session.allreduce(max_bytes=2**30, budget_s=0.01, localise=False)
+    result = session.allreduce(max_bytes=2**34, budget_s=0.01, localise=False)
     assert result.status == "pass", result
     assert "larger sizes would be too slow" in repr(result)
 

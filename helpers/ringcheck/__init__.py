@@ -11,7 +11,8 @@ from ringcheck.errors import RingcheckError
 from ringcheck.version import __version__
 
 if TYPE_CHECKING:
-    from ringcheck.session import Session, connect, load, resume
+    from ringcheck.exporting import export
+    from ringcheck.session import Session, compare, connect, load, resume
     from ringcheck.views.what_if import what_if
     from ringcheck.views.what_if_panel import what_if_panel
 
@@ -19,7 +20,9 @@ __all__ = [
     "RingcheckError",
     "Session",
     "__version__",
+    "compare",
     "connect",
+    "export",
     "load",
     "resume",
     "what_if",
@@ -33,6 +36,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("ringcheck.lab")
     if name in ("what_if", "what_if_panel"):
         return getattr(importlib.import_module(f"ringcheck.views.{name}"), name)
+    if name == "export":
+        return importlib.import_module("ringcheck.exporting").export
     if name in __all__:
         return getattr(importlib.import_module("ringcheck.session"), name)
     raise AttributeError(f"module 'ringcheck' has no attribute {name!r}")

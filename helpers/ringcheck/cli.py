@@ -70,7 +70,9 @@ def check(
     steps: Annotated[
         str | None, _option("LIST", "Some of hosts,connectivity,interfaces,allreduce,training.")
     ] = None,
-    env: Annotated[list[str] | None, _option("K=V", "Set a variable on every node. Repeatable.")] = None,
+    env: Annotated[
+        list[str] | None, _option("K=V", "Set a variable on every node, or with NODE:K=V on one.")
+    ] = None,
     deadline: Annotated[
         float | None, _option("SECONDS", "How long one phase may take before it is a hang (30).")
     ] = None,
@@ -87,6 +89,16 @@ def check(
         str | None,
         _option("LINE", "Last, run this once a GPU, with RANK, MASTER_ADDR and so on.", "--command"),
     ] = None,
+    try_fixes: Annotated[
+        bool, typer.Option("--try-fixes", help="Find the fewest settings that work, and prove them.")
+    ] = False,
+    export: Annotated[
+        str | None,
+        _option(
+            "LAUNCHER",
+            "Write fixes for mpirun, horovodrun, torchrun, sbatch, docker, kubernetes or nccl.conf.",
+        ),
+    ] = None,
 ) -> None:
     """Walk through the steps with no notebook. With no hosts, check this machine.
 
@@ -94,11 +106,12 @@ def check(
     """
     if lab == "list":
         _list_scenarios(as_json)
-    from ringcheck import settings
     from ringcheck.checks.steps import in_order
     from ringcheck.cluster.where import locate
+    from ringcheck.exporting import checked_launcher
     from ringcheck.session import open_private, options
     from ringcheck.session.measuring import DEFAULT_DEADLINE_S, checked_deadline_s
+    from ringcheck.variables import Variables
 
     where = locate(
         hosts,
@@ -111,22 +124,42 @@ def check(
         seed=seed,
     )
     # All is checked before --save makes a file.
-    variables = settings.checked(dict(map(settings.parse_assignment, env or [])))
+    variables = Variables.from_assignments(env or [])
+    variables.check_nodes([node.name for node in where.nodes])
+    launcher = export and checked_launcher(export)
     wanted = in_order(steps)
     deadline_s = checked_deadline_s(DEFAULT_DEADLINE_S if deadline is None else deadline)
     options.for_walk(backend, collective, dtype, command)
     with open_private(where, save) as session:
         summary = session.check(
             wanted,
-            variables,
+            variables.as_dict(),
             deadline_s=deadline_s,
             backend=backend,
             collective=collective,
             dtype=dtype,
             command=command,
+            try_fixes=try_fixes,
         )
-    _print(summary, as_json)
+    _print(summary, as_json, launcher)
     raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
+
+
+@app.command()
+def compare(
+    before: Annotated[str, typer.Argument(metavar="BEFORE")],
+    after: Annotated[str, typer.Argument(metavar="AFTER")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")] = False,
+) -> None:
+    """Say what changed between two records: software, settings, interfaces and speed.
+
+    Exit status: 0 no worse, 1 a new failure or a proved fall in speed, 2 unreadable input.
+    """
+    from ringcheck import session
+
+    comparison = session.compare(before, after)
+    print(json.dumps(comparison.to_json(), indent=2) if as_json else comparison)
+    raise typer.Exit(EXIT_FAILED if comparison.judgement.failed else 0)
 
 
 def _list_scenarios(as_json: bool) -> NoReturn:
@@ -137,16 +170,20 @@ def _list_scenarios(as_json: bool) -> NoReturn:
     raise typer.Exit
 
 
-def _print(summary: "Summary", as_json: bool) -> None:
+def _print(summary: "Summary", as_json: bool, launcher: str | None) -> None:
     from ringcheck.views.text import one_line
 
     if as_json:
-        print(json.dumps(summary.to_json(), indent=2))
+        print(
+            json.dumps(
+                summary.to_json() | ({"export": summary.export(launcher)} if launcher else {}), indent=2
+            )
+        )
     elif {outcome.task for run in summary.runs for outcome in run.outcomes} == {"engine"}:
         # No node was reached, so there is just the one thing to say.
         print(f"ringcheck: {one_line(summary.judgement)}", file=sys.stderr)
     else:
-        print(summary)
+        print(summary.as_text(launcher or "shell"))
 
 
 def _exit_saying(message: object, status: int) -> NoReturn:

@@ -79,6 +79,16 @@ class Run:
     options: dict[str, Any] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
 
+    @property
+    def env_by_node(self) -> dict[str, Env]:
+        """Variables asked for on single nodes, over `env`."""
+        return dict(self.options.get("env_by_node", {}))
+
+    @property
+    def trial(self) -> dict[str, Any]:
+        """What the run was for, if it was one of a sweep or of a search for a fix. Verdicts pass over it."""
+        return dict(self.options.get("trial", {}))
+
     def of(self, task: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.task == task]
 
@@ -104,12 +114,19 @@ class Record:
 
 @dataclass(frozen=True)
 class Fix:
-    """`env` works as it is on every node. `env_by_node` holds what no single value can say."""
+    """`env` works as it is on every node. `env_by_node` holds what no single value can say.
+
+    `note` is what trying it showed: a work-around's cost, or why there is no proof. `message` is for an
+    administrator, where the user cannot mend the fault.
+    """
 
     text: str
     env: dict[str, str] = field(default_factory=dict)
     verified: bool = False
     env_by_node: dict[str, dict[str, str]] = field(default_factory=dict)
+    verified_by: str = ""
+    note: str = ""
+    message: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from ringcheck.checks.meeting import meeting_place
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner, any_broke, finish_together
 from ringcheck.record import Finding, Node, Run
+from ringcheck.variables import Variables
 
 PER = ("gpu", "node")
 
@@ -38,7 +39,11 @@ def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
             args = {
                 "command": run.options["command"],
                 # What was asked for in this run wins.
-                "variables": {name: str(value) for name, value in given.items() if name not in run.env},
+                "variables": {
+                    name: str(value)
+                    for name, value in given.items()
+                    if name not in Variables.of(run).on(node)
+                },
                 "folder": run.options.get("folder"),
                 "python_folder": posixpath.dirname(surveys[node]["python"]),
             }

@@ -13,6 +13,7 @@ class Kind:
     """`shown_by` and `fix` also make the table in docs/findings.md. `fix` may hold {placeholders}.
 
     `stops_ranks` is False for a failure that leaves the allreduce and training steps worth running.
+    `request` is what to ask of an administrator, where a user cannot mend the fault.
     """
 
     id: str
@@ -21,6 +22,7 @@ class Kind:
     shown_by: str
     fix: str = ""
     stops_ranks: bool = True
+    request: str = ""
 
     def finding(
         self,
@@ -36,10 +38,16 @@ class Kind:
         lines = list(dict.fromkeys(evidence))
         if len(lines) > MAX_EVIDENCE_LINES:
             lines[MAX_EVIDENCE_LINES - 1 :] = [f"and {len(lines) - MAX_EVIDENCE_LINES + 1:,} more"]
-        fix = Fix(self.fix.format(**placeholders), env or {}, env_by_node=env_by_node or {})
+        message = self._message(summary, lines, placeholders) if self.request else ""
+        fix = Fix(self.fix.format(**placeholders), env or {}, env_by_node=env_by_node or {}, message=message)
         return Finding(
             self.id, status or self.status, summary, self.cause, list(dict.fromkeys(nodes)), lines, fix
         )
+
+    def _message(self, summary: str, evidence: list[str], placeholders: dict[str, object]) -> str:
+        opening = f"My multi-node GPU job has a fault that I cannot mend without root. {summary}"
+        closing = f"Could you {self.request.format(**placeholders)}?"
+        return "\n".join([opening, "", "What I measured:", *(f"- {line}" for line in evidence), "", closing])
 
 
 def listed(items: Iterable[object], most: int = 4) -> str:

@@ -52,6 +52,7 @@ SLOW_NETWORK = Kind(
     "limit on the container or the machine, a slow switch, or other traffic. Until then, one node may train "
     "faster than several.",
     stops_ranks=False,
+    request="look for a rate limit, a slow switch or other traffic between these nodes",
 )
 
 

@@ -74,9 +74,7 @@ def _first_breakage(run: Run) -> Iterator[Finding]:
     """One finding for what broke first. What happened to the others is its evidence."""
     outcomes = [outcome for outcome in run.outcomes if outcome.phase != "launch"]
     if any(outcome.state != "done" and outcome.phase != IDLE for outcome in outcomes):
-        outcomes = [
-            each for each in outcomes if each.phase != IDLE or each.state not in ("timed out", "stopped")
-        ]
+        outcomes = [each for each in outcomes if not _was_only_asleep(each)]
     broken = [outcome for outcome in outcomes if outcome.state not in ("done", "stopped", "running")]
     if not broken:
         return
@@ -98,20 +96,30 @@ def _first_breakage(run: Run) -> Iterator[Finding]:
         )
 
 
+def _was_only_asleep(outcome: Outcome) -> bool:
+    ended_by_others = outcome.state in ("timed out", "stopped") or _went_with_launcher(outcome)
+    return outcome.phase == IDLE and ended_by_others
+
+
+def _went_with_launcher(outcome: Outcome) -> bool:
+    return outcome.task == "mpi_launch" and outcome.exit_code is not None
+
+
 def _as_a_cause(outcome: Outcome) -> tuple[bool, bool, float]:
     """Earliest first, with two exceptions for news that arrives out of order."""
     # Peers notice a missing library or a lost node at once, and mpiexec ends all ranks when one dies.
     is_plain_cause = outcome.state in ("unavailable", "unreachable")
-    went_with_launcher = outcome.task == "mpi_launch" and outcome.exit_code is not None
-    return not is_plain_cause, went_with_launcher, outcome.ended_s or 0
+    return not is_plain_cause, _went_with_launcher(outcome), outcome.ended_s or 0
 
 
 def _hang(run: Run, unfinished: list[Outcome], evidence: list[str]) -> Finding:
     """The ranks that got least far are the ones that the others waited for."""
     least = min(outcome.phases_reached for outcome in unfinished)
-    behind = [outcome for outcome in unfinished if outcome.phases_reached == least]
+    # By name too, since a launcher's own phase counts towards its first rank's.
+    phases = {outcome.phase for outcome in unfinished if outcome.phases_reached == least}
+    behind = [outcome for outcome in unfinished if outcome.phase in phases]
     summary = f"{_capital(_who(behind))} hung in '{behind[0].phase}' for {run.options['deadline_s']:g} s"
-    if ahead := [outcome for outcome in unfinished if outcome.phases_reached > least]:
+    if ahead := [outcome for outcome in unfinished if outcome.phase not in phases]:
         summary += f", while {_who(ahead)} waited in '{ahead[0].phase}'"
     return HANG.finding(summary + ".", (outcome.node for outcome in behind), evidence)
 

@@ -13,12 +13,16 @@ _ALL_PORTS = (
     "NCCL and MPI listen on random high ports and call in both directions, so ping and ssh prove nothing. "
     "Ask your administrator to allow all TCP ports between these nodes."
 )
+_OPEN_PORTS = (
+    "allow TCP among these nodes on all ports from 1024 up, since NCCL and MPI take any that is free"
+)
 DROPPED = Kind(
     "connections-dropped",
     "fail",
     "reachability",
     "Calls between nodes get no answer on any address.",
     "A firewall or cloud security group is discarding packets. " + _ALL_PORTS,
+    request=_OPEN_PORTS,
 )
 REFUSED = Kind(
     "connections-refused",
@@ -26,6 +30,7 @@ REFUSED = Kind(
     "reachability",
     "Calls to a port that is listening are turned away on every address.",
     "A firewall is rejecting them. " + _ALL_PORTS,
+    request=_OPEN_PORTS,
 )
 NO_ROUTE = Kind(
     "no-route",
@@ -34,6 +39,7 @@ NO_ROUTE = Kind(
     "The caller has no way to any address of the peer, or a router says so.",
     "Check that the nodes share a subnet and that their links are up. firewalld's default rule also answers "
     "'no route to host'. " + _ALL_PORTS,
+    request="check these nodes' links and routes, and " + _OPEN_PORTS,
 )
 WRONG_HOST = Kind(
     "wrong-host-answers",
@@ -102,6 +108,7 @@ BLACK_HOLE = Kind(
     "Something on the path takes smaller packets than the nodes send, and drops them in silence: the job "
     "connects, then hangs at its first large message. Ask your administrator to raise the MTU of the "
     "switch or tunnel, or to set {passing} on every node of that network.",
+    request="give these nodes and their switch ports one MTU",
 )
 
 
@@ -135,6 +142,7 @@ MTU_DIFFERS = Kind(
     "mtu",
     "Working interfaces on one subnet have different MTUs.",
     "TCP settles on the smaller size, but RoCE does not. Ask your administrator for one MTU on this network.",
+    request="give these nodes and their switch ports one MTU",
 )
 
 

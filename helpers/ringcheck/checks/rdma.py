@@ -24,6 +24,7 @@ PORTS_DOWN = Kind(
     "A node has no active RDMA port, where other nodes have one or an InfiniBand link awaits its manager.",
     "Ask your administrator: DOWN is a cable or a switch port, and INIT means that no subnet manager runs.",
     stops_ranks=False,
+    request="check these RDMA ports, their cables and the subnet manager",
 )
 NO_HCA = Kind(
     "ib-hca-matches-nothing",
@@ -42,6 +43,7 @@ CANNOT_OPEN = Kind(
     "Start the container with --device=/dev/infiniband --ulimit memlock=-1, or request the RDMA resource "
     "in Kubernetes.",
     stops_ranks=False,
+    request="give my container /dev/infiniband, and an unlimited memlock",
 )
 NO_VERBS = Kind(
     "no-libibverbs",
@@ -171,6 +173,7 @@ UNEQUAL = Kind(
     "A node's usable RDMA ports add up to a lower rate than most nodes' do.",
     "A port is down, closed to the container, or has trained to a lower rate; the whole job runs at this "
     "node's pace. Ask your administrator to check the cable.",
+    request="check these RDMA ports, their cables and the subnet manager",
 )
 
 

@@ -96,6 +96,7 @@ SLOW_NODE = Kind(
     "A ring runs at the pace of its slowest link. Ask an administrator to check that node's cable, switch "
     "port and negotiated speed (ethtool, ibstat). " + _EXCLUDE,
     stops_ranks=False,
+    request="check that node's cable, switch port and negotiated speed",
 )
 SLOW_PATH = Kind(
     "slow-path",
@@ -104,6 +105,7 @@ SLOW_PATH = Kind(
     "Two nodes that are fast with others are slow with each other, three times over.",
     "Suspect a switch or an uplink between them, or other traffic on it. Prefer nodes under one switch.",
     stops_ranks=False,
+    request="check the switches and uplinks between these nodes",
 )
 
 

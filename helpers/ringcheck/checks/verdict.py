@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
-from ringcheck.checks import outcomes
+from ringcheck.checks import outcomes, proofs
 from ringcheck.checks.catalogue import all_kinds
 from ringcheck.checks.kind import Kind, counted, listed
 from ringcheck.checks.steps import STEPS
 from ringcheck.record import Finding, Node, Record, Run, Status
+from ringcheck.variables import Variables
 
 _WORST_FIRST = get_args(Status)
 
@@ -47,24 +48,42 @@ def judge_run(run: Run, nodes: list[Node]) -> list[Finding]:
 
 def judge(runs: Iterable[Run], nodes: list[Node]) -> Judgement:
     """Judge each step's latest run. Of two failures the earlier step's comes first, as the likelier cause."""
-    latest = {run.step: run for run in runs}
-    by_step = {step: judge_run(latest[step], nodes) for step in STEPS if step in latest}
+    every = list(runs)
+    # Trials try other settings, so they never stand for a step, unless they are all that there is.
+    has_own = any(not run.trial for run in every)
+    places = {run.step: index for index, run in enumerate(every) if not (has_own and run.trial)}
+    latest = {step: every[index] for step, index in places.items()}
+    by_step = {
+        step: proofs.with_proofs(
+            judge_run(latest[step], nodes), every[places[step] :], lambda run: judge_run(run, nodes)
+        )
+        if has_own
+        else judge_run(latest[step], nodes)
+        for step in STEPS
+        if step in latest
+    }
     findings = _worst_first(each for findings in by_step.values() for each in findings)
     steps = {step: found[0].status for step, found in by_step.items()}
     return Judgement(_verdict(findings, [latest[step] for step in by_step], nodes), steps, findings)
 
 
+def judgement_of(findings: list[Finding], steps: dict[str, Status] | None = None) -> Judgement:
+    """For findings that come from no step."""
+    first, *_ = ordered = sorted(findings, key=lambda each: _WORST_FIRST.index(each.status))
+    return Judgement(Verdict(first.status, first.cause, first.summary), steps or {}, ordered)
+
+
 def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Each fault once, though two steps saw it. Of equal status, what stops a job comes first."""
     distinct: dict[object, Finding] = {}
-    for each in sorted(findings, key=lambda each: (_WORST_FIRST.index(each.status), not _stops_ranks(each))):
+    for each in sorted(findings, key=lambda each: (_WORST_FIRST.index(each.status), not stops_ranks(each))):
         distinct.setdefault(
             (each.id, frozenset(each.nodes) if each.cause and each.nodes else each.summary), each
         )
     return list(distinct.values())
 
 
-def _stops_ranks(finding: Finding) -> bool:
+def stops_ranks(finding: Finding) -> bool:
     return finding.status in ("fail", "unknown") and all_kinds()[finding.id].stops_ranks
 
 
@@ -85,7 +104,7 @@ def reason_to_skip(step: str, done: list[Run], nodes: list[Node]) -> str:
     if step not in ("allreduce", "training", "command"):
         return ""
     for run in done:
-        if run.step != "hosts" and (blocking := list(filter(_stops_ranks, judge_run(run, nodes)))):
+        if run.step != "hosts" and (blocking := list(filter(stops_ranks, judge_run(run, nodes)))):
             return f"{run.step} failed ({blocking[0].id}), so it would only hang or fail too."
     return ""
 
@@ -97,8 +116,10 @@ def judge_with_causes(record: Record, number: int) -> Judgement:
     if not own.failed or own.verdict.cause:
         return own
     # A run with other variables may have mended what they found.
-    latest = {each.step: each for each in record.runs[: number - 1] if each.env == run.env}
+    latest = {
+        each.step: each for each in record.runs[: number - 1] if Variables.of(each) == Variables.of(run)
+    }
     earlier = [latest[step] for step in ("connectivity", "interfaces") if step in latest and step != run.step]
-    causes = [each for each in judge(earlier, record.nodes).findings if each.cause and _stops_ranks(each)]
+    causes = [each for each in judge(earlier, record.nodes).findings if each.cause and stops_ranks(each)]
     findings = causes + own.findings
     return Judgement(_verdict(findings, [run], record.nodes), own.steps, findings)

@@ -51,7 +51,9 @@ class Job:
         env: Env,
         deadline_s: float,
         on_tick: Callable[[], None],
+        env_by_node: dict[str, Env] | None = None,
     ) -> None:
+        self._env_by_node = env_by_node or {}
         self._engines, self._run, self._env = engines, run, env
         self._deadline_s = deadline_s
         self._on_tick = on_tick
@@ -70,7 +72,8 @@ class Job:
         self._task_of.update({id(outcome): started for outcome in outcomes})
         self._run.outcomes += outcomes
         spec = {"task": task, "args": args}
-        self._call(node, "start", task_id=started.id, spec=spec, env=self._env, deadline_s=self._deadline_s)
+        env = self._env | self._env_by_node.get(node, {})
+        self._call(node, "start", task_id=started.id, spec=spec, env=env, deadline_s=self._deadline_s)
         return outcomes
 
     def send(self, outcome: Outcome, message: dict[str, Any]) -> None:

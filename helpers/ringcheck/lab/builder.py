@@ -41,7 +41,7 @@ def _become(host: Host) -> None:
     kernel.mount("proc", "/proc", "proc")
     # A fresh sysfs shows this host's interfaces, and not the machine's.
     kernel.mount("sysfs", "/sys", "sysfs")
-    kernel.mount("shm", "/dev/shm", "tmpfs")
+    kernel.mount("shm", "/dev/shm", "tmpfs", options=f"size={host.shm_bytes}" if host.shm_bytes else "")
     names = {"localhost": "127.0.0.1"} | host.etc_hosts
     _replace_file("/etc/hosts", "".join(f"{ip} {name}\n" for name, ip in names.items()))
     # No name server, and no caching daemon of the real machine, is ever asked.

@@ -150,6 +150,12 @@ def straggler(hosts: Hosts, rng: random.Random) -> Hosts:
     return [host]
 
 
+def small_shm(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host's container was started with a tiny /dev/shm."""
+    (host := rng.choice(hosts)).shm_bytes = rng.choice([1, 8, 16]) * 2**20
+    return [host]
+
+
 SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -169,6 +175,7 @@ SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
         slow_node,
         slow_network,
         straggler,
+        small_shm,
     )
 }
 

@@ -36,6 +36,7 @@ class Host:
     env: dict[str, str] = field(default_factory=dict)
     firewall: Firewall | None = None
     taken_ports: list[int] = field(default_factory=list)
+    shm_bytes: int | None = None
 
 
 @dataclass

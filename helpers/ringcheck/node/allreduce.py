@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from typing import List, Optional
+from typing import Any, List, Optional
 
 from . import nccl_library
 from .collectives import World, join, least_free_bytes, mean_over_ranks
@@ -33,7 +33,6 @@ def run(
     joined = join(**world)
     phase("first allreduce")
     mean_over_ranks(joined, 0.0)
-    phase("fill the buffers")
     pattern = Pattern(collective, dtype, joined.size, joined.rank)
     sweep = Sweep(joined, pattern, _fitting(joined, pattern, sizes_bytes))
     sweep.run(budget_s or max_call_s * len(sizes_bytes), max_call_s)
@@ -56,10 +55,18 @@ def _fitting(world: World, pattern: Pattern, sizes_bytes: List[int]) -> List[int
 class Sweep:
     def __init__(self, world: World, pattern: Pattern, sizes_bytes: List[int]) -> None:
         self._world, self._pattern, self._sizes_bytes = world, pattern, sizes_bytes
-        self._items = sizes_bytes[-1] // ITEM_BYTES[pattern.dtype]
-        self._send, self._received = (world.zeros(self._items, pattern.dtype) for _ in range(2))
-        for part, values in pattern.sent(self._items):
-            self._send[part] = world.from_host(values)
+        self._items = 0
+        self._send: Any = None
+        self._received: Any = None
+
+    def _make_room(self, size_bytes: int) -> None:
+        """Buffers grow as they are needed, so a sweep that is cut short never pays for the largest."""
+        items = min(size_bytes, self._sizes_bytes[-1]) // ITEM_BYTES[self._pattern.dtype]
+        if items > self._items:
+            self._items, self._send, self._received = items, None, None
+            self._send, self._received = (self._world.zeros(items, self._pattern.dtype) for _ in range(2))
+            for part, values in self._pattern.sent(items):
+                self._send[part] = self._world.from_host(values)
 
     def run(self, budget_s: float, max_call_s: float) -> None:
         started = time.perf_counter()
@@ -76,8 +83,10 @@ class Sweep:
 
     def _measure(self, size_bytes: int, allowed_s: float) -> float:
         world = self._world
+        self._make_room(size_bytes)
         warm_up_s = mean_over_ranks(world, time_launch_s(world, self._call(size_bytes, 0))[0])
         calls = max(1, min(_MAX_CALLS, int(allowed_s / max(warm_up_s, 1e-9))))
+        self._make_room(calls * size_bytes)
         launch = in_turn([self._call(size_bytes, turn) for turn in range(calls)])
         batch_s, queueing_s = time_launch_s(world, launch)
         times_s = [batch_s]

@@ -1,8 +1,11 @@
 """NCCL through CuPy."""
 
+import contextlib
+import ctypes
 import functools
 import os
 import sys
+import threading
 from typing import Any, Callable, List
 
 from . import nccl_library
@@ -21,6 +24,7 @@ class NcclWorld:
         self.size, self.rank = size, rank
         phase("load CuPy and NCCL")
         _prepare_for_cupy()
+        threading.Thread(target=_open_early, args=(device,), daemon=True).start()
         self.xp = load("cupy")
         self._nccl = load("cupy.cuda.nccl")
         if not self._nccl.available:
@@ -123,6 +127,14 @@ class NcclWorld:
 
     def close(self) -> None:
         self.leave()
+
+
+def _open_early(device: int) -> None:
+    """A GPU takes about as long to open as CuPy to import, so both go on at once. CuPy reports any error."""
+    with contextlib.suppress(OSError):
+        driver, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        if not (driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(handle), device)):
+            driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), handle)
 
 
 def _prepare_for_cupy() -> None:

@@ -19,14 +19,16 @@ from .events import emit, phase, task_path
 from .nccl_library import nccl_version_text, read_lines
 
 _INIT_TIMEOUT_S = 10.0
-_CHOICE_LINE = re.compile(r"Bootstrap ?:|NET/(Socket|IB)|Using network|libibverbs|NCCL WARN")
+_CHOICE_LINE = re.compile(
+    r"Bootstrap ?:|NET/(Socket|IB)|Using network|libibverbs|NCCL WARN| set by environment"
+)
 _MAX_LINES = 60
 
 
 def run() -> None:
     phase("load NCCL")
     log_path = task_path("nccl.log")
-    os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET,BOOTSTRAP", NCCL_DEBUG_FILE=log_path)
+    os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET,BOOTSTRAP,ENV", NCCL_DEBUG_FILE=log_path)
     library = _load_nccl()
     if library is None:
         return

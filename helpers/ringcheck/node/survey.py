@@ -5,6 +5,7 @@ import importlib.util
 import os
 import platform
 import re
+import shutil
 import socket
 import sys
 import uuid
@@ -12,8 +13,9 @@ import uuid
 from . import environment
 from .events import Json, emit, phase
 from .gpu_links import describe_links
-from .interfaces import digest, machine_identity, read_word
+from .interfaces import digest, list_interfaces, machine_identity, read_word
 from .mpi_launch import find_mpiexec
+from .rdma import describe_rdma
 
 _CUDA_ERROR_NO_DEVICE = 100
 _CUDA_ERROR_STUB_LIBRARY = 34
@@ -31,6 +33,9 @@ def run() -> None:
         modules={name: has_module(name) for name in ("numpy", "mpi4py", "cupy", "torch")},
         torch_has_cuda=torch_has_cuda(),
         machine=digest(machine_identity()),
+        shm_free_bytes=shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None,
+        interfaces=list_interfaces(),
+        rdma=describe_rdma(),
         mpiexec=find_mpiexec(),
         env=environment.collect(os.environ),
         **_cuda(),

@@ -12,6 +12,7 @@ from ringcheck.cluster.job import Job
 from ringcheck.errors import Interrupted, RingcheckError
 from ringcheck.record import Env, Outcome, Run
 from ringcheck.session.journal import Journal
+from ringcheck.variables import Variables
 from ringcheck.views.progress import Progress, describe
 
 DEFAULT_DEADLINE_S = 30.0
@@ -29,13 +30,22 @@ class Measurer:
         self.cluster = cluster
         self._journal = journal
         self._busy = threading.Lock()
+        self.running: Run | None = None
 
     def run(
-        self, step: str, env: Env, options: dict[str, Any], progress: Progress, cancel: threading.Event | None
+        self,
+        step: str,
+        env: Env,
+        options: dict[str, Any],
+        progress: Progress,
+        cancel: threading.Event | None,
+        env_by_node: dict[str, Env] | None = None,
     ) -> int:
         """Return the run's number. `cancel` ends it as an interrupt would, but raises nothing."""
+        variables = Variables(env, env_by_node or {})
+        variables.check_nodes([node.name for node in self.cluster.where.nodes])
         if not self._busy.acquire(blocking=False):
-            raise RingcheckError("another run of this session is in progress: wait for it, or press Stop")
+            raise RingcheckError("another run of this session is in progress: wait for it, or press Cancel")
 
         def tick(text: str) -> None:
             if cancel is not None and cancel.is_set():
@@ -45,10 +55,15 @@ class Measurer:
         try:
             engines = self.cluster.engines(retry_failed=step == "hosts", progress=tick)
             if step != "hosts" and self._is_news(engines):
-                self._measure(engines, Run("hosts", options={"deadline_s": options["deadline_s"]}), {}, tick)
-            run = Run(step, env=settings.for_record(env), options=dict(options))
-            number = self._measure(engines, run, env, tick)
+                self._measure(
+                    engines, Run("hosts", options={"deadline_s": options["deadline_s"]}), Variables(), tick
+                )
+            kept = variables.for_record()
+            own_values = {"env_by_node": kept.by_node} if kept.by_node else {}
+            run = self.running = Run(step, env=kept.env, options=options | own_values)
+            number = self._measure(engines, run, variables, tick)
         finally:
+            self.running = None
             self._busy.release()
         if run.state == "interrupted" and cancel is None:
             raise Interrupted(f"interrupted. The work has ended, and run {number} keeps what was measured.")
@@ -59,10 +74,17 @@ class Measurer:
         reports = list(self._journal.record.history("hosts").values())
         return {outcome.node for run in reports[-1:] for outcome in run.of("engine")} != set(engines.errors)
 
-    def _measure(self, engines: Engines, run: Run, env: Env, tick: Progress) -> int:
+    def _measure(self, engines: Engines, run: Run, variables: Variables, tick: Progress) -> int:
         started_s = time.monotonic()
         nodes = [node for node in self.cluster.where.nodes if node.name in engines.live]
-        job = Job(engines, run, env, run.options["deadline_s"], lambda: tick(describe(run)))
+        job = Job(
+            engines,
+            run,
+            variables.env,
+            run.options["deadline_s"],
+            lambda: tick(describe(run)),
+            variables.by_node,
+        )
         try:
             if nodes:
                 STEPS[run.step].measure(job, run, nodes)
@@ -77,7 +99,9 @@ class Measurer:
                 if run.step == "hosts":
                     run.outcomes += _without_engines(engines, run)
                 if "command" in run.options:
-                    run.options["command"] = settings.command_for_record(run.options["command"], env)
+                    run.options["command"] = settings.command_for_record(
+                        run.options["command"], variables.env
+                    )
                 run.duration_s = round(time.monotonic() - started_s, 3)
                 number = self._journal.append(run)
         return number

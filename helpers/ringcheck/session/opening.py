@@ -15,6 +15,7 @@ from ringcheck.record import Record
 from ringcheck.session.journal import Journal, read
 from ringcheck.session.session import Session
 from ringcheck.version import __version__
+from ringcheck.views.comparison import Comparison
 from ringcheck.views.progress import in_notebook
 from ringcheck.workspace import DEFAULT_FOLDER, Current
 
@@ -89,6 +90,13 @@ def load(path: PathLike) -> Session:
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise RingcheckError(f"{file} is damaged: a run's data is missing or wrong ({error!r})") from None
     return session
+
+
+def compare(before: PathLike | Session, after: PathLike | Session) -> Comparison:
+    """What changed in software, settings, interfaces and speed, between two records or sessions."""
+    return Comparison(
+        *((each if isinstance(each, Session) else load(each)).record for each in (before, after))
+    )
 
 
 def _absolute(path: PathLike) -> Path:

@@ -8,7 +8,7 @@ from ringcheck.checks.backends import BACKEND_CHOICES
 from ringcheck.errors import RingcheckError
 from ringcheck.node.environment import REMOVED
 from ringcheck.node.patterns import COLLECTIVES, ITEM_BYTES
-from ringcheck.record import Record
+from ringcheck.record import Record, Run
 from ringcheck.session.measuring import DEFAULT_DEADLINE_S, MAX_DEADLINE_S
 
 Options = dict[str, Any]
@@ -28,23 +28,27 @@ def for_allreduce(
     budget_s: float | None = None,
     localise: bool = True,
 ) -> Options:
-    if budget_s is not None and not (isinstance(budget_s, int | float) and 0 < budget_s <= MAX_DEADLINE_S):
-        raise RingcheckError(f"budget_s must be above 0 and at most {MAX_DEADLINE_S:g}, not {budget_s!r}")
     return _given(
         asked_backend=_one_of("backend", backend, BACKEND_CHOICES),
         collective=_one_of("collective", collective, COLLECTIVES),
         dtype=_one_of("dtype", dtype, ITEM_BYTES),
-        max_bytes=_within("max_bytes", max_bytes, allreduce.MIN_BYTES, MAX_MESSAGE_BYTES),
-        budget_s=budget_s,
+        max_bytes=within("max_bytes", max_bytes, allreduce.MIN_BYTES, MAX_MESSAGE_BYTES),
+        budget_s=None if budget_s is None else checked_budget_s(budget_s),
         localise=None if localise else False,
     )
+
+
+def checked_budget_s(budget_s: float) -> float:
+    if not (isinstance(budget_s, int | float) and 0 < budget_s <= MAX_DEADLINE_S):
+        raise RingcheckError(f"budget_s must be above 0 and at most {MAX_DEADLINE_S:g}, not {budget_s!r}")
+    return budget_s
 
 
 def for_training(backend: str | None = None, model: str | None = None, steps: int | None = None) -> Options:
     return _given(
         asked_backend=_one_of("backend", backend, BACKEND_CHOICES),
         model=_one_of("model", model, training.MODELS),
-        steps=_within("steps", steps, training.MIN_STEPS, MAX_TRAINING_STEPS),
+        steps=within("steps", steps, training.MIN_STEPS, MAX_TRAINING_STEPS),
     )
 
 
@@ -66,9 +70,14 @@ def for_walk(
 
 def last_asked(record: Record, step: str) -> Options:
     """A rerun differs from the step's last run in its variables alone."""
-    asked: Options = {"deadline_s": DEFAULT_DEADLINE_S}
-    for run in [run for run in record.history(step).values() if run.options][-1:]:
-        asked |= {key: run.options[key] for key in _ASKED.split() if key in run.options}
+    runs = [run for run in record.history(step).values() if run.options and not run.trial]
+    return asked_in(runs[-1] if runs else Run(step))
+
+
+def asked_in(run: Run) -> Options:
+    asked: Options = {"deadline_s": DEFAULT_DEADLINE_S} | {
+        key: run.options[key] for key in _ASKED.split() if key in run.options
+    }
     if REMOVED in asked.get("command", ""):
         raise RingcheckError(
             "the command held a secret, which was not recorded: call session.run with it again"
@@ -89,7 +98,7 @@ def _one_of(name: str, value: str | None, choices: Collection[str]) -> str | Non
     return choice
 
 
-def _within(name: str, value: int | None, least: int, most: int) -> int | None:
+def within(name: str, value: int | None, least: int, most: int) -> int | None:
     if value is not None and not (isinstance(value, int) and least <= value <= most):
         raise RingcheckError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return value

@@ -1,36 +1,33 @@
 """A cluster and its record, with a method for each step."""
 
 import os
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from ringcheck import settings
+import ringcheck.variables
 from ringcheck.checks.steps import in_order
 from ringcheck.checks.verdict import Verdict, reason_to_skip
 from ringcheck.cluster.cluster import Cluster
 from ringcheck.errors import RingcheckError
-from ringcheck.node.environment import NOT_RECORDED, REMOVED
-from ringcheck.record import Env, Finding, Record, Run
+from ringcheck.record import Finding, Record, Run
 from ringcheck.session import options as ask
 from ringcheck.session.journal import Journal
 from ringcheck.session.measuring import DEFAULT_DEADLINE_S, Measurer, checked_deadline_s
-from ringcheck.views.progress import Progress, progress_line
+from ringcheck.session.tuning import Tuning
+from ringcheck.views.progress import progress_line
 from ringcheck.views.results import StepResult, Summary
-
-if TYPE_CHECKING:
-    from ringcheck.views.panel import Panel
 
 Variables = Mapping[str, object] | None
 MAX_MESSAGE_BYTES, MAX_TRAINING_STEPS = ask.MAX_MESSAGE_BYTES, ask.MAX_TRAINING_STEPS
 
 
-class Session:
+class Session(Tuning):
     """Made by `connect`, `resume` or `load`.
 
-    Every step takes `env`, the variables to set on all nodes for that run alone (None unsets one), and
-    `deadline_s`, the longest that a process may stay in one phase before it is killed.
+    Every step takes `env`, the variables to set for that run alone, and `deadline_s`, the longest that a
+    process may stay in one phase before it is killed. In `env`, None unsets a variable, and a dictionary
+    under a node's name holds that node's own.
     """
 
     def __init__(self, journal: Journal, cluster: Cluster | None, loaded_from: Path | None = None) -> None:
@@ -107,34 +104,24 @@ class Session:
         collective: str | None = None,
         dtype: str | None = None,
         command: str | None = None,
+        try_fixes: bool = False,
     ) -> Summary:
         """Walk through the steps in order, skipping those that an earlier failure would only make hang."""
         if self._measurer is None:
             raise RingcheckError("this is a recording: summary() judges it, and connect() starts a live run")
         options = ask.for_walk(backend, collective, dtype, command)
-        earlier = len(self.record.runs)
+        variables, earlier = self._announced(env), len(self.record.runs)
         for step in in_order([*in_order(steps), *["command"] * (command is not None)]):
             if reason := reason_to_skip(
                 step, self._journal.record.runs[earlier:], self._journal.record.nodes
             ):
                 self._journal.append(Run(step, state="skipped", reason=reason))
             else:
-                self._step(step, env, deadline_s, options.get(step))
+                self._measure(step, variables, deadline_s, options.get(step))
+        if try_fixes:
+            with self._bench("try fixes") as bench:
+                return self._try_fixes(bench, variables, deadline_s, since=earlier)
         return Summary(self._journal.record, self._journal.record.runs[earlier:], self._note())
-
-    def panel(self, step: str | None = None) -> "Panel":
-        """Widgets to edit variables and rerun a step: the one last run, or else allreduce."""
-        from ringcheck.views.panel import Panel
-
-        measurer = self._live("rerun")
-        runs = [run for run in self.record.runs if run.step != "hosts" and run.state != "skipped"]
-        (name, *_) = in_order([step or (runs[-1].step if runs else "allreduce")])
-
-        def rerun(env: Env, progress: Progress, cancel: threading.Event) -> StepResult:
-            return self.result(measurer.run(name, env, ask.last_asked(self.record, name), progress, cancel))
-
-        # The last settings tried, in any notebook, so that a fix need not be typed again at the next step.
-        return Panel(name, _reusable(next((run.env for run in reversed(runs) if run.env), {})), rerun)
 
     @property
     def record(self) -> Record:
@@ -143,7 +130,8 @@ class Session:
     def result(self, which: str | int) -> StepResult:
         """A step's latest run, or the run with that number, from the record. Nothing is run."""
         record = self.record
-        numbers = range(1, len(record.runs) + 1) if isinstance(which, int) else record.history(which)
+        own = [number for number, run in record.history(str(which)).items() if not run.trial]
+        numbers = range(1, len(record.runs) + 1) if isinstance(which, int) else own
         number = which if isinstance(which, int) else max(numbers, default=0)
         if number not in numbers:
             raise RingcheckError(f"the record has no run {which!r}")
@@ -190,10 +178,20 @@ class Session:
     ) -> StepResult:
         if self._measurer is None and not env and not options:
             return self.result(step)
+        return self._measure(step, self._announced(env), deadline_s, options)
+
+    def _measure(
+        self,
+        step: str,
+        given: ringcheck.variables.Variables,
+        deadline_s: float,
+        options: dict[str, Any] | None,
+    ) -> StepResult:
         asked = {"deadline_s": checked_deadline_s(deadline_s)} | (options or {})
-        variables = settings.checked(env)
         with progress_line() as progress:
-            number = self._live("run with other settings").run(step, variables, asked, progress, None)
+            number = self._live("run with other settings").run(
+                step, given.env, asked, progress, None, given.by_node
+            )
         return StepResult(self._journal.record, number, self._note())
 
     def _live(self, action: str) -> Measurer:
@@ -211,9 +209,3 @@ class Session:
 
 def _short(path: Path) -> str:
     return str(path).removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
-
-
-def _reusable(env: Env) -> Env:
-    return {
-        name: value for name, value in env.items() if value != NOT_RECORDED and REMOVED not in (value or "")
-    }

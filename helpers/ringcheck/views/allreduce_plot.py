@@ -17,12 +17,12 @@ _MAX_NUMBERED_NODES, _MAX_MAPPED_NODES = 8, 40
 _LINEAR_UP_TO = 8
 
 
-def allreduce_curves(history: dict[int, Run]) -> Figure | None:
-    curves = [(allreduce.curve(run), style) for run, style in styled(history)]
+def allreduce_curves(history: dict[int, Run], names: dict[int, str] | None = None) -> Figure | None:
+    curves = [(allreduce.curve(run), style) for run, style in styled(history, names)]
     sizes_bytes = sorted({point.size_bytes for points, _ in curves for point in points})
     if not sizes_bytes:
         return None
-    latest = history[max(history)]
+    latest = next(reversed(history.values()))
     figure, (bus, algorithm, *lower) = panels(
         history, second_row=bool(timings(latest, PAIR) or timings(latest, ONE_NODE))
     )

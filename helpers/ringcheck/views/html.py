@@ -2,13 +2,16 @@
 
 import base64
 import functools
+from html import escape
 from typing import TYPE_CHECKING
 
 import jinja2
 
 from ringcheck.checks.verdict import Judgement
-from ringcheck.record import Outcome, Run
-from ringcheck.views.tables import Table
+from ringcheck.exporting import LAUNCHERS, lines_for
+from ringcheck.record import Finding, Outcome, Run
+from ringcheck.variables import Variables
+from ringcheck.views.tables import Table, effects_table
 from ringcheck.views.text import exports
 
 if TYPE_CHECKING:
@@ -27,11 +30,12 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals["exports"] = exports
+    environment.globals["for_launchers"] = _for_launchers
     return environment.get_template("result.html")
 
 
 def render(
-    judgement: Judgement,
+    judgement: Judgement | None,
     note: str = "",
     run: Run | None = None,
     table: Table | None = None,
@@ -41,10 +45,21 @@ def render(
         judgement=judgement,
         note=note,
         step=run.step if run else "",
-        table=table,
+        tables=[each for each in (table, run and effects_table(run)) if each and each.rows],
         picture=_base64_png(figure) if figure else None,
         outputs=_outputs(run) if run else [],
     )
+
+
+def notice(text: str) -> str:
+    return f'<div class="mathjax_ignore" style="line-height:1.4;white-space:pre-wrap">{escape(text)}</div>'
+
+
+def _for_launchers(finding: Finding) -> dict[str, str]:
+    variables = Variables.of(finding.fix)
+    return {
+        name: "\n".join(lines_for(variables, name)) for name in LAUNCHERS if variables and name != "shell"
+    }
 
 
 def _outputs(run: Run) -> list[Outcome]:

@@ -8,32 +8,40 @@ from matplotlib.figure import Figure
 
 from ringcheck.checks import ranks
 from ringcheck.checks.backends import LIBRARY_NAMES
+from ringcheck.checks.kind import counted
 from ringcheck.record import Run
-from ringcheck.settings import format_lines
+from ringcheck.variables import Variables
 from ringcheck.views.drawing import BLUE, GREEN, ORANGE, PINK, RED, literal, new_figure
 
 _EARLIER_STYLES = [(ORANGE, "s"), (GREEN, "^"), (PINK, "D"), (RED, "v")]
+_MAX_FAINT_RUNS = 100
 MAX_RUNS_DRAWN = len(_EARLIER_STYLES) + 1
 
 
-def styled(history: dict[int, Run]) -> Iterator[tuple[Run, dict[str, Any]]]:
-    *earlier, latest = list(history)[-MAX_RUNS_DRAWN:]
+def styled(history: dict[int, Run], names: dict[int, str] | None) -> Iterator[tuple[Run, dict[str, Any]]]:
+    """The last few runs each have a style and a label, and older ones are faint lines."""
+    numbers = list(history)[-_MAX_FAINT_RUNS - MAX_RUNS_DRAWN :]
+    faint, (*earlier, latest) = numbers[:-MAX_RUNS_DRAWN], numbers[-MAX_RUNS_DRAWN:]
+    for number in faint:
+        label = counted(len(faint), "older run") if number == faint[0] else "_"
+        yield history[number], {"color": "grey", "linewidth": 0.7, "alpha": 0.5, "label": label}
     for number in earlier:
         colour, marker = _EARLIER_STYLES[list(history).index(number) % len(_EARLIER_STYLES)]
         style = {"color": colour, "marker": marker, "linestyle": "--", "linewidth": 1, "markersize": 4}
-        yield history[number], style | {"label": _label(number, history[number])}
+        yield history[number], style | {"label": _label(number, history[number], names)}
     style = {"color": BLUE, "marker": "o", "linewidth": 2.2, "markersize": 5}
-    yield history[latest], style | {"label": _label(latest, history[latest])}
+    yield history[latest], style | {"label": _label(latest, history[latest], names)}
 
 
-def _label(number: int, run: Run) -> str:
-    settings = format_lines(run.env).replace("\n", "  ") or "no variables changed"
+def _label(number: int, run: Run, names: dict[int, str] | None) -> str:
+    settings = "  ".join(map(str, Variables.of(run))) or "no variables changed"
     about = [LIBRARY_NAMES.get(run.options.get("backend", ""), "not run")]
     about += [
         str(run.options[key]) for key in ("framework", "collective", "dtype", "model") if key in run.options
     ]
     about += [] if run.by_node("size") or run.by_node("step") else ["no result"]
-    return f"run {number} ({literal(', '.join(about), 60)}): {literal(settings, 90)}"
+    name = names[number] if names else f"run {number}"
+    return f"{name} ({literal(', '.join(about), 60)}): {literal(settings, 90)}"
 
 
 def panels(history: dict[int, Run], second_row: bool) -> tuple[Figure, list[Axes]]:

@@ -1,80 +1,164 @@
 """Edit variables, press Rerun, and see the new curve over the old."""
 
-import html
 import threading
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import ipywidgets
 
+from ringcheck.checks import proofs
 from ringcheck.errors import Interrupted, RingcheckError
-from ringcheck.record import Env
-from ringcheck.settings import format_lines, parse_lines
+from ringcheck.record import Env, Finding, Record, Run
+from ringcheck.variables import Variables
+from ringcheck.views import html
+from ringcheck.views.history import History, RunComparison, Sweep
+from ringcheck.views.html import notice
+from ringcheck.views.kept_output import WithKeptOutput
+from ringcheck.views.live import LivePlot
+from ringcheck.views.panel_tools import HistoryTools, SweepTools, Task
 from ringcheck.views.progress import Progress, as_html, with_clock
-from ringcheck.views.results import StepResult
+from ringcheck.views.results import StepResult, Summary
+from ringcheck.views.variable_editor import VariableEditor
 
 Rerun = Callable[[Env, Progress, threading.Event], StepResult]
+_MAX_FIX_BUTTONS = 3
 
 
-class Panel(ipywidgets.VBox):  # type: ignore[misc]
-    """A rerun works in a thread, so that the kernel stays free to hear Stop."""
+@dataclass(frozen=True)
+class Actions:
+    """What the session does for a panel. Those that run take a progress line and a cancel flag last."""
 
-    def __init__(self, step: str, env: Env, rerun: Rerun) -> None:
+    record: Callable[[], Record]
+    running: Callable[[], Run | None]
+    latest: Callable[[], StepResult | None]
+    try_fixes: Callable[[Variables, Progress, threading.Event], Summary]
+    repeat: Callable[[int, int, Progress, threading.Event], RunComparison]
+    sweep: Callable[[dict[str, list[str]], Variables, float, Progress, threading.Event], Sweep]
+
+
+class Panel(WithKeptOutput):
+    """All work is done in a thread, so that the kernel stays free to hear Cancel."""
+
+    def __init__(self, step: str, env: Env, rerun: Rerun, actions: Actions | None = None) -> None:
         self.step = step
-        self.result: StepResult | None = None
-        self._rerun = rerun
+        self.result: Any = None
+        self._rerun, self._actions = rerun, actions
         self._cancel = threading.Event()
         self._worker: threading.Thread | None = None
-        self.variables = ipywidgets.Textarea(
-            value=format_lines(env),
-            placeholder="# for example:\n# NCCL_DEBUG=INFO\n# unset http_proxy",
-            rows=4,
-            layout={"width": "min(100%, 640px)"},
+        self.editor = VariableEditor(
+            step, Variables.given(env), actions.record() if actions else Record([], "", "")
         )
-        self.rerun_button = ipywidgets.Button(description="Rerun", icon="refresh", button_style="primary")
-        self.stop_button = ipywidgets.Button(description="Stop", icon="stop", disabled=True)
-        self.message = ipywidgets.HTML()
-        self.view = ipywidgets.HTML()
-        self.view.add_class("jp-RenderedHTMLCommon")
-        self.rerun_button.on_click(self._start)
+        self.variables = self.editor.text
+        self.rerun_button = self._button("Rerun", "refresh", self._rerun_task, "primary")
+        self.prove_button = self._button("Find and prove a fix", "magic", self._prove_task)
+        self.stop_button = ipywidgets.Button(description="Cancel", icon="stop", disabled=True)
         self.stop_button.on_click(lambda button: self._cancel.set())
-        title = ipywidgets.Label(f"Variables for the next {step} run, on every node. One NAME=value a line:")
-        buttons = ipywidgets.HBox([self.rerun_button, self.stop_button])
-        super().__init__([title, self.variables, buttons, self.message, self.view])
+        self._fix_rows = [self._fix_row(index) for index in range(_MAX_FIX_BUTTONS)]
+        self._fixes: list[Finding] = []
+        self.message = ipywidgets.HTML()
+        buttons = [self.rerun_button, *[self.prove_button] * bool(actions), self.stop_button]
+        controls = [self.editor, *self._fix_rows, ipywidgets.HBox(buttons)]
+        if actions:
+            self.history = HistoryTools(
+                step, self._start, actions.record, actions.repeat, self._set_variables
+            )
+            tools = {"History: compare two runs, or go back": self.history}
+            if step in ("allreduce", "training"):
+                self.sweep = tools["Sweep one or two variables"] = SweepTools(self._start, self._sweep_task)
+            controls.append(ipywidgets.Accordion(list(tools.values()), titles=list(tools)))
+        super().__init__([*controls, self.message])
+        self._offer(actions.latest() if actions else None)
+
+    @property
+    def fix_buttons(self) -> list[ipywidgets.Button]:
+        return [row.children[0] for row in self._fix_rows[: len(self._fixes)]]
 
     def wait(self) -> None:
-        """Return when the rerun in progress, if any, has been shown."""
+        """Return when the work in progress, if any, has been shown."""
         if self._worker is not None:
             self._worker.join()
 
-    def _start(self, button: object) -> None:
+    def _button(self, text: str, icon: str, task: Task, style: str = "") -> ipywidgets.Button:
+        button = ipywidgets.Button(
+            description=text, icon=icon, button_style=style, layout={"width": "auto", "flex": "none"}
+        )
+        button.on_click(lambda button: self._start(task))
+        return button
+
+    def _fix_row(self, index: int) -> ipywidgets.HBox:
+        def try_it(progress: Progress, cancel: threading.Event) -> object:
+            self._set_variables(self.editor.variables | Variables.of(self._fixes[index].fix))
+            return self._rerun_task(progress, cancel)
+
+        return ipywidgets.HBox([self._button("Try this fix", "wrench", try_it, "success"), ipywidgets.HTML()])
+
+    def _offer(self, result: Summary | None) -> None:
+        self._fixes = proofs.offering_settings(result.findings if result else [])[:_MAX_FIX_BUTTONS]
+        for index, row in enumerate(self._fix_rows):
+            row.layout.display = None if index < len(self._fixes) else "none"
+            row.children[1].value = "".join(notice(each.summary) for each in self._fixes[index : index + 1])
+
+    def _set_variables(self, variables: Variables) -> None:
+        self.variables.value = str(variables)
+
+    def _rerun_task(self, progress: Progress, cancel: threading.Event) -> StepResult:
+        if (actions := self._actions) is None:
+            return self._rerun(self.editor.variables.as_dict(), progress, cancel)
+        with LivePlot(actions.record(), actions.running, self.show):
+            return self._rerun(self.editor.variables.as_dict(), progress, cancel)
+
+    def _prove_task(self, progress: Progress, cancel: threading.Event) -> Summary:
+        assert self._actions is not None
+        summary = self._actions.try_fixes(base := self.editor.variables, progress, cancel)
+        for finding in [each for each in summary.findings if each.fix.verified][:1]:
+            self._set_variables(base | Variables.of(finding.fix))
+        return summary
+
+    def _sweep_task(
+        self, grid: dict[str, list[str]], budget_s: float, progress: Progress, cancel: threading.Event
+    ) -> Sweep:
+        assert self._actions is not None
+        return self._actions.sweep(grid, self.editor.variables, budget_s, progress, cancel)
+
+    def _start(self, task: Task) -> None:
         if self.rerun_button.disabled:  # The second click of a double click.
             return
         self._cancel.clear()
         self._set_busy(True)
-        self._worker = threading.Thread(target=self._work, daemon=True)
+        self._worker = threading.Thread(target=self._work, args=(task,), daemon=True)
         self._worker.start()
 
-    def _work(self) -> None:
+    def _work(self, task: Task) -> None:
         try:
-            progress = with_clock(lambda text: setattr(self.message, "value", as_html(text)))
-            self.result = self._rerun(parse_lines(self.variables.value), progress, self._cancel)
-            self.view.value, self.message.value = self.result._repr_html_(), ""
+            self.result = task(
+                with_clock(lambda text: setattr(self.message, "value", as_html(text))), self._cancel
+            )
+            self._present()
+            self.message.value = ""
         except (RingcheckError, Interrupted) as error:
-            self._complain(str(error))
+            self.message.value = notice(f"✗ {error}")
         except Exception:
             # An error in a widget's thread is otherwise shown nowhere.
-            self._complain(traceback.format_exc())
+            self.message.value = notice(f"✗ {traceback.format_exc()}")
         finally:
             self._set_busy(False)
 
-    def _complain(self, text: str) -> None:
-        self.message.value = (
-            f'<pre class="mathjax_ignore" style="white-space:pre-wrap">✗ {html.escape(text)}</pre>'
-        )
+    def _present(self) -> None:
+        page = self.result._repr_html_()
+        if self._actions:
+            record = self._actions.record()
+            self.editor.learn(record)
+            self.history.learn(record)
+            if isinstance(self.result, StepResult):
+                page += html.render(None, table=History(record, self.step).table)
+                self._offer(self.result)
+        self.show(page, repr(self.result))
 
     def _set_busy(self, busy: bool) -> None:
-        self.rerun_button.disabled, self.stop_button.disabled = busy, not busy
+        self.rerun_button.disabled = self.prove_button.disabled = busy
+        self.stop_button.disabled = not busy
 
     def __repr__(self) -> str:
         return f"Rerun panel for {self.step}: run this cell in JupyterLab to use it."

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from ringcheck.record import Run
+from ringcheck.views.text import printable
 
 Progress = Callable[[str], None]
 _REFRESH_S = 0.2
@@ -35,6 +36,10 @@ def with_clock(show: Progress) -> Progress:
 
 def as_html(text: str) -> str:
     return f'<progress></progress> <span class="ringcheck-progress">{html.escape(text)}</span>'
+
+
+def say(remark: str) -> None:
+    print(f"ringcheck: note: {printable(remark)}", file=sys.stderr, flush=True)
 
 
 def in_notebook() -> bool:

@@ -3,13 +3,30 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ringcheck.checks.proofs import offering_settings
 from ringcheck.checks.verdict import Judgement, Verdict, judge, judge_with_causes
+from ringcheck.exporting import export
 from ringcheck.record import Finding, Record, Run, Status
+from ringcheck.variables import Variables
 from ringcheck.views import html, text
 from ringcheck.views.tables import TABLES, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def runs_to_draw(record: Record, number: int) -> dict[int, Run]:
+    history = record.history(record.runs[number - 1].step).items()
+    return {each: run for each, run in history if each == number or (each < number and not run.trial)}
+
+
+def overlay(runs: dict[int, Run], names: dict[int, str] | None = None) -> "Figure | None":
+    """Runs of one step on one plot, with the last on top. None for a step that has no curve."""
+    from ringcheck.views import curve_plots
+
+    draw = {"allreduce": curve_plots.allreduce_curves, "training": curve_plots.training_curves}
+    step = next(reversed(runs.values())).step
+    return draw[step](runs, names) if step in draw else None
 
 
 class Summary:
@@ -44,8 +61,18 @@ class Summary:
         """What `ringcheck check --json` prints."""
         return self.judgement.to_json()
 
+    def export(self, launcher: str = "shell", node: str | None = None) -> str:
+        """The verified fix, or else the first on offer, as text for that launcher. Empty if there is none."""
+        fixes = sorted(
+            (each.fix for each in offering_settings(self.findings)), key=lambda fix: not fix.verified
+        )
+        return export(Variables.of(fixes[0]).as_dict() if fixes else {}, launcher, node)
+
+    def as_text(self, launcher: str = "shell") -> str:
+        return text.render(self.judgement, self.note, getattr(self, "table", None), launcher)
+
     def __repr__(self) -> str:
-        return text.render(self.judgement, self.note)
+        return self.as_text()
 
     def _repr_html_(self) -> str:
         return html.render(self.judgement, self.note)
@@ -72,26 +99,14 @@ class StepResult(Summary):
     def figure(self) -> "Figure | None":
         """The matplotlib figure, with earlier runs' curves under this one's. None if there is no data."""
         # Imported here, because the command line draws nothing and matplotlib takes a second to load.
-        from ringcheck.views import connectivity_plot, curve_plots, interface_plot
+        from ringcheck.views import connectivity_plot, interface_plot
 
-        history = {
-            number: run
-            for number, run in self._record.history(self.run.step).items()
-            if number <= self.number
-        }
         match self.run.step:
             case "connectivity":
                 return connectivity_plot.connectivity(self.run)
             case "interfaces":
                 return interface_plot.interfaces(self.run)
-            case "allreduce":
-                return curve_plots.allreduce_curves(history)
-            case "training":
-                return curve_plots.training_curves(history)
-        return None
-
-    def __repr__(self) -> str:
-        return text.render(self.judgement, self.note, self.table)
+        return overlay(runs_to_draw(self._record, self.number))
 
     def _repr_html_(self) -> str:
         return html.render(self.judgement, self.note, self.run, self.table, self.figure)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ringcheck.checks import allreduce, ranks, training
 from ringcheck.checks.choices import nccl_on_nodes
+from ringcheck.checks.effects import effects
 from ringcheck.checks.kind import listed
 from ringcheck.checks.network import network_of
 from ringcheck.checks.predict.rdma import port_name
@@ -21,6 +22,7 @@ class Table:
     title: str
     header: list[str]
     rows: list[list[str]]
+    is_open: bool = False
 
     @property
     def shown_rows(self) -> list[list[str]]:
@@ -32,7 +34,12 @@ class Table:
 
 def _hosts(run: Run) -> Table:
     rows = [_host_row(node, facts) for node, facts in run.by_node("survey").items()]
-    return Table("Nodes", ["Node", "Hostname", "GPUs", "Cores", "Job's Python", "It has", "Settings"], rows)
+    return Table(
+        "Nodes",
+        ["Node", "Hostname", "GPUs", "Cores", "Job's Python", "It has", "Settings"],
+        rows,
+        is_open=True,
+    )
 
 
 def _host_row(node: str, facts: Event) -> list[str]:
@@ -155,6 +162,15 @@ def _command(run: Run) -> Table:
         for each in ranks.rank_outcomes(run)
     ]
     return Table("Every rank", ["Rank", "Node", "Ending", "Last line"], rows)
+
+
+def effects_table(run: Run) -> Table:
+    rows = [
+        [each.name, listed(nodes), each.asked, each.in_process, each.read_by_nccl]
+        for each, nodes in effects(run).items()
+    ]
+    header = ["Variable", "Nodes", "Asked for", "In the process", "NCCL logged"]
+    return Table("Variables asked for, and what took effect", header, rows)
 
 
 TABLES: dict[str, Callable[[Run], Table]] = {

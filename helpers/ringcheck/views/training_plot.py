@@ -21,11 +21,11 @@ _PARTS: dict[str, dict[str, Any]] = {
 }
 
 
-def training_curves(history: dict[int, Run]) -> Figure | None:
-    curves = [(training.losses(run), style) for run, style in styled(history)]
+def training_curves(history: dict[int, Run], names: dict[int, str] | None = None) -> Figure | None:
+    curves = [(training.losses(run), style) for run, style in styled(history, names)]
     if not any(losses for losses, _ in curves):
         return None
-    latest = history[max(history)]
+    latest = next(reversed(history.values()))
     figure, (loss, time, *lower) = panels(
         history, second_row=bool(curves[-1][0] and scaling.model_of(latest))
     )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ringcheck.checks import what_if as rules
 from ringcheck.checks.step_model import GOOD_EFFICIENCY
-from ringcheck.checks.verdict import Judgement, Verdict
+from ringcheck.checks.verdict import Judgement, judgement_of
 from ringcheck.record import Record
 from ringcheck.views import html
 from ringcheck.views.results import Summary
@@ -24,8 +24,7 @@ class WhatIf(Summary):
 
     @cached_property
     def judgement(self) -> Judgement:
-        finding = rules.judge(self.job)
-        return Judgement(Verdict(finding.status, finding.cause, finding.summary), {}, [finding])
+        return judgement_of([rules.judge(self.job)])
 
     @cached_property
     def figure(self) -> "Figure":

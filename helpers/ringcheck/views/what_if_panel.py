@@ -1,11 +1,11 @@
 """Fields for a job's figures, with the what-if's answer redrawn as they change."""
 
-import html
-
 import ipywidgets
 
 from ringcheck.errors import RingcheckError
 from ringcheck.node.patterns import ITEM_BYTES
+from ringcheck.views.html import notice
+from ringcheck.views.kept_output import WithKeptOutput
 from ringcheck.views.what_if import WhatIf, what_if
 
 # A job that really crawled: BERT-base on two nodes of eight V100s.
@@ -22,7 +22,7 @@ _FIELDS = {
 _OPTIONAL = ("observed_samples_s", "link_gbit_s")
 
 
-class WhatIfPanel(ipywidgets.VBox):  # type: ignore[misc]
+class WhatIfPanel(WithKeptOutput):
     def __init__(self, **start: float | str | None) -> None:
         look = {"style": {"description_width": "190px"}, "layout": {"width": "310px"}}
         self.fields = {
@@ -39,13 +39,9 @@ class WhatIfPanel(ipywidgets.VBox):  # type: ignore[misc]
                     value / 1e6 if name == "parameters" else value or (0 if name in _OPTIONAL else None)
                 )
         self.result: WhatIf | None = None
-        self.view = ipywidgets.HTML()
-        self.view.add_class("jp-RenderedHTMLCommon")
         for field in self.fields.values():
             field.observe(self._redraw, "value")
-        super().__init__(
-            [ipywidgets.Box(list(self.fields.values()), layout={"flex_flow": "row wrap"}), self.view]
-        )
+        super().__init__([ipywidgets.Box(list(self.fields.values()), layout={"flex_flow": "row wrap"})])
         self._redraw()
 
     def _redraw(self, change: object = None) -> None:
@@ -54,9 +50,10 @@ class WhatIfPanel(ipywidgets.VBox):  # type: ignore[misc]
         }
         try:
             self.result = what_if(**given | {"parameters": given["parameters"] * 1e6})
-            self.view.value = self.result._repr_html_()
+            self.show(self.result._repr_html_(), repr(self.result))
         except RingcheckError as error:
-            self.result, self.view.value = None, f"<b>✗ {html.escape(str(error))}</b>"
+            self.result = None
+            self.show(notice(f"✗ {error}"))
 
     def __repr__(self) -> str:
         return repr(self.result)

@@ -1,0 +1,37 @@
+"""Runs made one after another for one purpose, under one progress line and one Cancel."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from ringcheck.checks.verdict import judge_run
+from ringcheck.errors import Interrupted
+from ringcheck.record import Finding, Record, Run
+from ringcheck.session.journal import Journal
+from ringcheck.session.measuring import Measurer
+from ringcheck.variables import Variables
+from ringcheck.views.progress import Progress
+
+
+@dataclass(frozen=True)
+class Bench:
+    journal: Journal
+    measurer: Measurer
+    progress: Progress
+    cancel: threading.Event | None = None
+
+    @property
+    def record(self) -> Record:
+        return self.journal.record
+
+    def run(self, step: str, variables: Variables, options: dict[str, Any], about: str = "") -> Run:
+        def progress(text: str) -> None:
+            self.progress(f"{about} · {text}" if about else text)
+
+        number = self.measurer.run(step, variables.env, options, progress, self.cancel, variables.by_node)
+        if (run := self.record.runs[number - 1]).state == "interrupted":
+            raise Interrupted(f"cancelled. The work has ended, and the record keeps the runs up to {number}.")
+        return run
+
+    def findings(self, run: Run) -> list[Finding]:
+        return judge_run(run, self.record.nodes)

@@ -1,0 +1,192 @@
+"""The loop after a diagnosis: change one thing, rerun, compare, and prove the fix."""
+
+import contextlib
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ringcheck.checks.repeats import MIN_REPEATS, repeats_of
+from ringcheck.checks.steps import in_order
+from ringcheck.checks.variable_checks import loaded_version, remarks
+from ringcheck.errors import RingcheckError
+from ringcheck.record import Env, Record, Run
+from ringcheck.session import experiments, fixing
+from ringcheck.session import options as ask
+from ringcheck.session.bench import Bench
+from ringcheck.session.journal import Journal
+from ringcheck.session.measuring import DEFAULT_DEADLINE_S, MAX_DEADLINE_S, Measurer, checked_deadline_s
+from ringcheck.variables import Variables
+from ringcheck.views.history import History, RunComparison, Sweep
+from ringcheck.views.progress import Progress, progress_line, say
+from ringcheck.views.results import StepResult
+from ringcheck.views.trials import Trials
+
+if TYPE_CHECKING:
+    from ringcheck.views.panel import Panel
+
+Given = Mapping[str, object] | None
+MAX_REPEATS = 100
+
+
+class Tuning(ABC):
+    """The part of `Session` that builds on earlier runs."""
+
+    _journal: Journal
+
+    @property
+    @abstractmethod
+    def record(self) -> Record: ...
+
+    @abstractmethod
+    def result(self, which: str | int) -> StepResult: ...
+
+    @abstractmethod
+    def _live(self, action: str) -> Measurer: ...
+
+    @abstractmethod
+    def _note(self) -> str: ...
+
+    def check_variables(self, env: Given) -> list[str]:
+        """Where NCCL would read these otherwise than they look. Every run says this first."""
+        return remarks(Variables.given(env), loaded_version(self.record))
+
+    def history(self, step: str | None = None) -> History:
+        """Every run of the step, or of all, with what changed, on one plot."""
+        return History(self.record, step and in_order([step])[0])
+
+    def variables(self, which: str | int) -> dict[str, Any]:
+        """A run's variables, ready to pass as `env`. Values that the record does not keep are left out."""
+        return Variables.of(self.result(which).run).reusable().as_dict()
+
+    def compare(self, first: int, second: int, *, repeats: int = 0) -> RunComparison:
+        """Two runs of one step. With `repeats`, each is first run again, in turn, until it has that many."""
+        if not ask.within("repeats", repeats, 0, MAX_REPEATS):
+            self._same_step(first, second)
+            return RunComparison(self.record, first, second)
+        with self._bench("repeat a run") as bench:
+            return self._repeat(bench, first, second, repeats)
+
+    def sweep(
+        self,
+        grid: Mapping[str, Iterable[object]],
+        env: Given = None,
+        *,
+        step: str = "allreduce",
+        budget_s: float = 180,
+        repeats: int = MIN_REPEATS + 1,
+    ) -> Sweep:
+        """Time each combination of one or two variables, on top of `env`, in turn, within the budget."""
+        with self._bench("sweep") as bench:
+            return self._sweep(bench, step, grid, self._announced(env), budget_s, repeats)
+
+    def try_fixes(self, env: Given = None, *, deadline_s: float = DEFAULT_DEADLINE_S) -> Trials:
+        """Find the fewest of the findings' settings that work, and confirm: fails without, passes with.
+
+        They are tried on top of `env`, which by default is what the last run had.
+        """
+        with self._bench("try fixes") as bench:
+            last = Variables.of(self._own_runs()[-1]).reusable() if self._own_runs() else Variables()
+            return self._try_fixes(bench, last if env is None else Variables.given(env), deadline_s)
+
+    def panel(self, step: str | None = None) -> "Panel":
+        """Widgets to edit variables and rerun a step: the one last run, or else allreduce."""
+        from ringcheck.views.panel import Actions, Panel
+
+        measurer, runs = self._live("rerun"), self._own_runs()
+        (name, *_) = in_order([step or (runs[-1].step if runs else "allreduce")])
+
+        def rerun(env: Env, progress: Progress, cancel: threading.Event) -> StepResult:
+            given, options = Variables.given(env), ask.last_asked(self.record, name)
+            return self.result(measurer.run(name, given.env, options, progress, cancel, given.by_node))
+
+        def bench(*watch: Any) -> Bench:
+            return Bench(self._journal, measurer, *watch)
+
+        def deadline_s() -> float:
+            return float(
+                next((run.options["deadline_s"] for run in self._own_runs()[-1:]), DEFAULT_DEADLINE_S)
+            )
+
+        actions = Actions(
+            record=lambda: self.record,
+            running=lambda: measurer.running,
+            latest=lambda: self.result(name) if self.record.history(name) else None,
+            try_fixes=lambda base, *watch: self._try_fixes(bench(*watch), base, deadline_s()),
+            repeat=lambda first, second, *watch: self._repeat(bench(*watch), first, second, MIN_REPEATS),
+            sweep=lambda grid, base, budget_s, *watch: self._sweep(
+                bench(*watch), name, grid, base, budget_s, MIN_REPEATS + 1
+            ),
+        )
+        # The last settings tried, in any notebook, so that a fix need not be typed again at the next step.
+        start = next(filter(None, map(Variables.of, reversed(runs))), Variables())
+        return Panel(name, start.reusable().as_dict(), rerun, actions)
+
+    def _own_runs(self) -> list[Run]:
+        return [
+            run
+            for run in self.record.runs
+            if run.step != "hosts" and run.state != "skipped" and not run.trial
+        ]
+
+    def _announced(self, env: Given) -> Variables:
+        variables = Variables.given(env)
+        variables.check_nodes([node.name for node in self._journal.record.nodes])
+        for remark in self.check_variables(env) if variables else []:
+            say(remark)
+        return variables
+
+    @contextlib.contextmanager
+    def _bench(self, action: str) -> Iterator[Bench]:
+        measurer = self._live(action)
+        with progress_line() as progress:
+            yield Bench(self._journal, measurer, progress)
+
+    def _try_fixes(self, bench: Bench, base: Variables, deadline_s: float, since: int = 0) -> Trials:
+        earlier = len(self.record.runs)
+        fixing.try_fixes(bench, base, checked_deadline_s(deadline_s), since)
+        record = self._journal.record
+        trials = {number: run for number, run in enumerate(record.runs, 1) if number > earlier and run.trial}
+        # Runs with other variables say nothing of this fix, and may be why it was wanted.
+        recorded = base.for_record()
+        runs = [
+            run
+            for run in record.runs[since:]
+            if run.trial or run.step == "hosts" or run.state == "skipped" or Variables.of(run) == recorded
+        ]
+        return Trials(record, runs, trials, self._note())
+
+    def _same_step(self, first: int, second: int) -> tuple[Run, Run]:
+        before, after = self.result(first).run, self.result(second).run
+        if not (isinstance(first, int) and isinstance(second, int)) or before.step != after.step:
+            raise RingcheckError("give the numbers of two runs of one step; session.history() lists them")
+        return before, after
+
+    def _repeat(self, bench: Bench, first: int, second: int, repeats: int) -> RunComparison:
+        runs = self._same_step(first, second)
+        contestants = [(Variables.of(run), experiments.quick(run.step, ask.asked_in(run))) for run in runs]
+        if any(variables != variables.reusable() for variables, _ in contestants):
+            raise RingcheckError(
+                "one of these runs had a value that the record does not keep, so it cannot be repeated"
+            )
+        had = min(len(repeats_of(self.record, run)) for run in runs)
+        experiments.interleave(bench, runs[0].step, contestants, repeats - had, MAX_DEADLINE_S)
+        return RunComparison(self.record, first, second)
+
+    def _sweep(
+        self,
+        bench: Bench,
+        step: str,
+        grid: Mapping[str, Iterable[object]],
+        base: Variables,
+        budget_s: float,
+        repeats: int,
+    ) -> Sweep:
+        cells, (step, *_) = experiments.cells_of(grid), in_order([step])
+        options = experiments.quick(step, ask.last_asked(self.record, step))
+        ask.within("repeats", repeats, 1, MAX_REPEATS)
+        for remark in dict.fromkeys(each for cell in cells for each in self.check_variables(cell.as_dict())):
+            say(remark)
+        contestants = [(base | cell, options) for cell in cells]
+        runs = experiments.interleave(bench, step, contestants, repeats, ask.checked_budget_s(budget_s))
+        return Sweep(self.record, cells, runs)

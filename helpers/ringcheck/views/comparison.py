@@ -1,0 +1,56 @@
+"""A good day's record against today's."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ringcheck.checks import changes, proofs
+from ringcheck.checks.kind import listed
+from ringcheck.checks.verdict import Judgement, judge, judgement_of
+from ringcheck.record import Record
+from ringcheck.views.history import Shown
+from ringcheck.views.results import overlay
+from ringcheck.views.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Comparison(Shown):
+    """Its findings are the faults that only the later record has, and any fall in speed."""
+
+    def __init__(self, before: Record, after: Record) -> None:
+        super().__init__(after, after.runs, f"Before: {before.created}. After: {after.created}.")
+        self._before = before
+        self._judged = [judge(record.runs, record.nodes) for record in (before, after)]
+        was, now = (each.steps for each in self._judged)
+        self.changes = changes.changes(before, after)
+        self.changes += [
+            changes.Change("result", step, was.get(step, "not run"), now.get(step, "not run"), [])
+            for step in was | now
+            if was.get(step) != now.get(step)
+        ]
+        rows = [[each.area, each.what, each.before, each.after, listed(each.nodes)] for each in self.changes]
+        self.table = Table("What changed", ["Area", "What", "Before", "After", "Nodes"], rows, is_open=True)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        was, now = self._judged
+        known = {(each.id, each.status, *each.nodes) for each in was.findings}
+        new = [
+            each
+            for each in now.findings
+            if proofs.faults([each]) and (each.id, each.status, *each.nodes) not in known
+        ]
+        if not set(was.steps) & set(now.steps):
+            return judgement_of([changes.NOTHING_ALIKE.finding("The two records have no step in common.")])
+        *slower, no_worse = changes.speed_findings(self._before, self._record, self.changes)
+        return judgement_of(new + slower or [no_worse], now.steps)
+
+    @cached_property
+    def figure(self) -> "Figure | None":  # type: ignore[override]
+        runs = [changes.latest(record, "allreduce") for record in (self._before, self._record)]
+        return overlay({1: runs[0], 2: runs[1]}, {1: "before", 2: "after"}) if runs[0] and runs[1] else None
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"changes": list(map(asdict, self.changes))}

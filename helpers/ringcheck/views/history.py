@@ -1,0 +1,191 @@
+"""Runs side by side: the history of a step, two runs compared, and a sweep."""
+
+from functools import cached_property
+from statistics import median
+from typing import TYPE_CHECKING
+
+from ringcheck.checks import repeats
+from ringcheck.checks.step_model import amount
+from ringcheck.checks.verdict import Judgement, judge_run, judgement_of
+from ringcheck.record import Finding, Record, Run, Status
+from ringcheck.variables import Variables
+from ringcheck.views import html, text
+from ringcheck.views.results import Summary, overlay
+from ringcheck.views.tables import MAX_ROWS, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+UNCHANGED = "no change"
+
+
+def what_changed(earlier: Run | None, run: Run) -> list[str]:
+    changed = Variables.of(run).changes_from(Variables.of(earlier) if earlier else Variables())
+    if earlier and "backend" in earlier.options and "backend" in run.options:
+        old, new = map(repeats.work_of, (earlier, run))
+        changed += [f"{key}: {new.get(key, 'default')}" for key in old | new if old.get(key) != new.get(key)]
+    return changed
+
+
+def runs_table(record: Record, runs: dict[int, Run], title: str) -> Table:
+    """The last ones, if there are too many to show."""
+    rows = []
+    previous: dict[str, Run] = {}
+    for number, run in runs.items():
+        changed = "\n".join(what_changed(previous.get(run.step), run)) or UNCHANGED
+        step = run.step + (" (trial)" if run.trial else "")
+        rows.append((run, [str(number), step, changed, str(Variables.of(run)) or "none"]))
+        previous[run.step] = run
+    shown = [[*row, result_text(record, run), repeats.speed_text(run)] for run, row in rows[-MAX_ROWS:]]
+    title += f" (the last {MAX_ROWS} of {len(rows):,})" * (len(rows) > MAX_ROWS)
+    return Table(title, ["Run", "Step", "What changed", "Variables", "Result", "Speed"], shown, is_open=True)
+
+
+def result_text(record: Record, run: Run) -> str:
+    first = judge_run(run, record.nodes)[0]
+    return first.status + f": {first.id}" * (first.status != "pass")
+
+
+class History:
+    """Every run of a step, or of all steps, with what changed from the one before."""
+
+    def __init__(self, record: Record, step: str | None) -> None:
+        self._record = record
+        self.runs = {n: run for n, run in enumerate(record.runs, 1) if step in (None, run.step)}
+
+    @cached_property
+    def table(self) -> Table:
+        return runs_table(self._record, self.runs, "History")
+
+    @cached_property
+    def figure(self) -> "Figure | None":
+        timed = {number: run for number, run in self.runs.items() if run.step in ("allreduce", "training")}
+        own = {number: run for number, run in timed.items() if not run.trial} or timed
+        return overlay({n: run for n, run in own.items() if run.step == own[max(own)].step}) if own else None
+
+    def __repr__(self) -> str:
+        return text.render(None, table=self.table) or "Nothing has been run yet."
+
+    def _repr_html_(self) -> str:
+        return html.render(None, "" if self.runs else repr(self), table=self.table, figure=self.figure)
+
+
+class Shown(Summary):
+    """A verdict with a table and a plot of its own."""
+
+    table: Table
+    figure: "Figure | None"
+
+    def _repr_html_(self) -> str:
+        return html.render(self.judgement, self.note, table=self.table, figure=self.figure)
+
+
+_STATUS_OF_CALL: dict[str, Status] = {"faster": "pass", "within the noise": "pass", "slower": "warn"}
+
+
+class RunComparison(Shown):
+    """Two runs. All repeats of each in the record count towards whether their speeds differ."""
+
+    def __init__(self, record: Record, first: int, second: int) -> None:
+        self._pair = {number: record.runs[number - 1] for number in (first, second)}
+        self.before, self.after = (record.runs[number - 1] for number in (first, second))
+        super().__init__(record, [self.before, self.after])
+        self._names = f"Run {second}", f"run {first}"
+        self.difference = repeats.difference(
+            repeats.repeats_of(record, self.before), repeats.repeats_of(record, self.after)
+        )
+        self.table = runs_table(record, self._pair, "The two runs")
+        self.figure = overlay(self._pair)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        was, now = (judge_run(run, self._record.nodes)[0] for run in self.runs)
+        later, earlier = self._names
+        evidence = what_changed(self.before, self.after) or ["the variables are the same"]
+        status: Status = "skipped"
+        if was.status != now.status:
+            status, summary = (
+                now.status,
+                f"{later}: {now.status}, where {earlier}: {was.status}. {now.summary}",
+            )
+            evidence += [str(self.difference)] if self.difference else []
+        elif self.difference is None:
+            summary = f"{later} and {earlier} have the same result ({now.status}), and no speed to compare."
+        else:
+            status = _STATUS_OF_CALL.get(self.difference.call, "skipped")
+            summary = f"{later} against {earlier}: {self.difference}."
+        return judgement_of([Finding("comparison", status, summary, evidence=evidence)])
+
+
+class Sweep(Shown):
+    """`results` has each setting's runs, by its label. The first setting changes nothing."""
+
+    def __init__(self, record: Record, cells: list[Variables], runs: list[list[Run]]) -> None:
+        super().__init__(record, [run for each in runs for run in each])
+        self._cells = cells
+        labels = [" ".join(map(str, cell.for_record())) or UNCHANGED for cell in cells]
+        # Values that the record does not keep would give two settings one label.
+        labels = [
+            f"{label} ({index})" if labels.count(label) > 1 else label for index, label in enumerate(labels)
+        ]
+        self.results = dict(zip(labels, runs, strict=True))
+        self.unit = repeats.common_unit(self.runs)
+        self._differences = [repeats.difference(runs[0], each, self.unit) for each in runs]
+        rows = [self._row(*each) for each in zip(labels, runs, self._differences, strict=True)]
+        header = ["Setting", "Runs", f"Median {self.unit or 'speed'}", "Range", "Against no change"]
+        self.table = Table("Every setting", header, rows, is_open=True)
+
+    def _row(self, label: str, runs: list[Run], difference: repeats.Difference | None) -> list[str]:
+        values = [speeds[self.unit] for speeds in map(repeats.speeds, runs) if self.unit in speeds]
+        if not values:
+            return [
+                label,
+                str(len(runs)),
+                "",
+                "",
+                result_text(self._record, runs[-1]) if runs else "not reached",
+            ]
+        against = (
+            f"{difference.ratio - 1:+.0%}, {difference.call}" if difference and label != UNCHANGED else ""
+        )
+        return [
+            label,
+            str(len(values)),
+            amount(median(values)),
+            f"{amount(min(values))} to {amount(max(values))}",
+            against,
+        ]
+
+    def _winner(self) -> int | None:
+        faster = {
+            index: each.ratio
+            for index, each in enumerate(self._differences)
+            if each and each.call == "faster"
+        }
+        return max(faster, key=faster.__getitem__, default=None)
+
+    @property
+    def best(self) -> dict[str, object]:
+        """The fastest variables that beat no change beyond the noise, if any."""
+        return self._cells[self._winner() or 0].as_dict()
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        status: Status = "skipped"
+        if winner := self._winner():
+            status, summary = "pass", f"{list(self.results)[winner]} is best: {self._differences[winner]}."
+        elif not self._differences[0]:
+            summary = "There is no speed to compare with: the run with no change gave none."
+        elif any(each and each.call == "too few repeats" for each in self._differences) or not all(
+            self.results.values()
+        ):
+            summary = f"Too few repeats to tell: it takes {repeats.MIN_REPEATS} of each. Give it more time."
+        else:
+            status, summary = "pass", "No setting is faster than no change, beyond the noise."
+        return judgement_of([Finding("sweep", status, summary)])
+
+    @cached_property
+    def figure(self) -> "Figure | None":  # type: ignore[override]
+        from ringcheck.views.sweep_plot import sweep
+
+        return sweep(self.results, self.unit) if self.unit else None
