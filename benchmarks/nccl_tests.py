@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,9 +27,12 @@ Times = dict[int, float]
 
 
 def read_times_s(table: str) -> Times:
-    """The out-of-place column."""
-    rows = [line.split() for line in table.splitlines()]
-    return {int(row[0]): float(row[5]) / 1e6 for row in rows if len(row) > 8 and row[2] == "float"}
+    """The out-of-place column, with the median over its cycles."""
+    times_s = defaultdict(list)
+    for row in map(str.split, table.splitlines()):
+        if len(row) > 8 and row[2] == "float":
+            times_s[int(row[0])].append(float(row[5]) / 1e6)
+    return {size: statistics.median(each) for size, each in times_s.items()}
 
 
 def ours_s(session: Session, backend: str, max_bytes: int, budget_s: float) -> Times:
@@ -89,7 +93,7 @@ def main() -> None:
     program = [str(args.all_reduce_perf.resolve()), "-f", "4"]
     backends = ("cupy", "torch")
     if args.part != "two-hosts":
-        alone = [*program, "-b", "1K", "-e", "1G"]
+        alone = [*program, "-b", "1K", "-e", "1G", "-N", "9"]
         with open_private(locate("localhost:1")) as session:
             ours = {name: lambda name=name: ours_s(session, name, 1024 * MIB, 10) for name in backends}
             compare(

@@ -54,7 +54,7 @@ def tasks_running() -> int:
 
 
 def prove() -> None:
-    for seed in (1, 2):
+    for seed in (0, 2):  # These put the veth on both hosts.
         started = time.perf_counter()
         check = [sys.executable, "-m", "ringcheck", "check", "--lab", "link-local-veth", "--try-fixes"]
         said = subprocess.run([*check, "--seed", str(seed)], capture_output=True, text=True).stdout

@@ -133,9 +133,12 @@ def leads_nowhere(network: Network, nccl: Nccl, advice: Advice) -> Iterator[Find
             continue
         names, owners = listed((end.pick.name for end in ends), 3), listed(end.node for end in ends)
         nodes = [node for end in ends for node in end.culprits]
-        summary = f"NCCL will hang or abort: on {owners} it takes {_WORDING[kind]} ({names})."
+        # NCCL makes no more channels than the node with the fewest interfaces has use for.
+        fewest = min(len(each.picks) for each in nccl.values())
+        will = "may" if all(nccl[end.node].picks.index(end.pick) >= fewest > 0 for end in ends) else "will"
+        summary = f"NCCL {will} hang or abort: on {owners} it takes {_WORDING[kind]} ({names})."
         if not any(end.nobody_reaches for end in ends):
-            summary = f"NCCL will hang or abort: it takes {names}, which {listed(nodes)} cannot reach."
+            summary = f"NCCL {will} hang or abort: it takes {names}, which {listed(nodes)} cannot reach."
         evidence = [
             line for end in ends for line in (_how_known(end.node, nccl[end.node], end.pick), end.evidence)
         ]

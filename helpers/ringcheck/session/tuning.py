@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ringcheck.checks.proofs import WITH
 from ringcheck.checks.repeats import MIN_REPEATS, repeats_of
 from ringcheck.checks.steps import in_order
 from ringcheck.checks.variable_checks import loaded_version, remarks
@@ -119,7 +120,10 @@ class Tuning(ABC):
             ),
         )
         # The last settings tried, in any notebook, so that a fix need not be typed again at the next step.
-        start = next(filter(None, map(Variables.of, reversed(runs))), Variables())
+        tried = [
+            run for run in self.record.runs if run.step != "hosts" and run.trial.get("role", WITH) == WITH
+        ]
+        start = next(filter(None, map(Variables.of, reversed(tried))), Variables())
         return Panel(name, start.reusable().as_dict(), rerun, actions)
 
     def _own_runs(self) -> list[Run]:

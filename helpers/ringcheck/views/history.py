@@ -4,7 +4,7 @@ from functools import cached_property
 from statistics import median
 from typing import TYPE_CHECKING
 
-from ringcheck.checks import repeats
+from ringcheck.checks import ranks, repeats
 from ringcheck.checks.step_model import amount
 from ringcheck.checks.verdict import Judgement, judge_run, judgement_of
 from ringcheck.record import Finding, Record, Run, Status
@@ -156,6 +156,15 @@ class Sweep(Shown):
             against,
         ]
 
+    def _measured_with(self) -> list[str]:
+        run = next((run for run in self.runs if repeats.speeds(run)), None)
+        is_idle = run and run.options["backend"] != "nccl" and any("NCCL_" in label for label in self.results)
+        return (
+            [ranks.describe(run), *["NCCL did not run, so its variables had no effect"] * bool(is_idle)]
+            if run
+            else []
+        )
+
     def _winner(self) -> int | None:
         faster = {
             index: each.ratio
@@ -182,7 +191,7 @@ class Sweep(Shown):
             summary = f"Too few repeats to tell: it takes {repeats.MIN_REPEATS} of each. Give it more time."
         else:
             status, summary = "pass", "No setting is faster than no change, beyond the noise."
-        return judgement_of([Finding("sweep", status, summary)])
+        return judgement_of([Finding("sweep", status, summary, evidence=self._measured_with())])
 
     @cached_property
     def figure(self) -> "Figure | None":  # type: ignore[override]

@@ -20,6 +20,7 @@ from ringcheck.views.live import LivePlot
 from ringcheck.views.panel_tools import HistoryTools, SweepTools, Task
 from ringcheck.views.progress import Progress, as_html, with_clock
 from ringcheck.views.results import StepResult, Summary
+from ringcheck.views.trials import Trials
 from ringcheck.views.variable_editor import VariableEditor
 
 Rerun = Callable[[Env, Progress, threading.Event], StepResult]
@@ -153,6 +154,7 @@ class Panel(WithKeptOutput):
             self.history.learn(record)
             if isinstance(self.result, StepResult):
                 page += html.render(None, table=History(record, self.step).table)
+            if isinstance(self.result, StepResult | Trials):
                 self._offer(self.result)
         self.show(page, repr(self.result))
 

@@ -50,7 +50,7 @@ class VariableEditor(ipywidgets.VBox):  # type: ignore[misc]
             rows=4,
             layout={"width": "min(100%, 640px)"},
         )
-        nodes = [("all nodes", None), *((f"only {node.name}", node.name) for node in record.nodes)]
+        nodes = [("all nodes", ""), *((f"only {node.name}", node.name) for node in record.nodes)]
         self.scope = ipywidgets.Dropdown(
             options=nodes, description="Set on", style={"description_width": "initial"}
         )
@@ -85,7 +85,7 @@ class VariableEditor(ipywidgets.VBox):  # type: ignore[misc]
         if self._is_syncing:
             return
         try:
-            variables, place = self.variables, (self.scope.value, row.knob.name)
+            variables, place = self.variables, (self.scope.value or None, row.knob.name)
         except RingcheckError:
             return  # What was typed stays, and its error is on show.
         edited = (
@@ -99,7 +99,7 @@ class VariableEditor(ipywidgets.VBox):  # type: ignore[misc]
 
     def _sync(self, change: object = None) -> None:
         try:
-            variables, node = self.variables, self.scope.value
+            variables, node = self.variables, self.scope.value or None
         except RingcheckError as error:
             self.remarks.value = notice(f"✗ {error}")
             return

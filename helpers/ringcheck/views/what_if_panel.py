@@ -19,25 +19,24 @@ _FIELDS = {
     "observed_samples_s": ("Samples/s on all (0: unknown)", 487.0),
     "link_gbit_s": ("Link in Gbit/s (0: unknown)", 0.0),
 }
-_OPTIONAL = ("observed_samples_s", "link_gbit_s")
+# What a field holds for "unknown".
+_OPTIONAL = {"observed_samples_s": 0, "link_gbit_s": 0, "gradient_type": ""}
 
 
 class WhatIfPanel(WithKeptOutput):
     def __init__(self, **start: float | str | None) -> None:
-        look = {"style": {"description_width": "190px"}, "layout": {"width": "310px"}}
+        look = {"style": {"description_width": "200px"}, "layout": {"width": "320px"}}
         self.fields = {
             name: (ipywidgets.IntText if isinstance(value, int) else ipywidgets.FloatText)(
                 value, description=label, **look
             )
             for name, (label, value) in _FIELDS.items()
         }
-        types = [("not sure", None), *((name, name) for name in ITEM_BYTES)]
+        types = [("not sure", ""), *((name, name) for name in ITEM_BYTES)]
         self.fields["gradient_type"] = ipywidgets.Dropdown(options=types, description="Gradient type", **look)
         if start:
             for name, value in vars(what_if(**start).job).items():
-                self.fields[name].value = (
-                    value / 1e6 if name == "parameters" else value or (0 if name in _OPTIONAL else None)
-                )
+                self.fields[name].value = value / 1e6 if name == "parameters" else value or _OPTIONAL[name]
         self.result: WhatIf | None = None
         for field in self.fields.values():
             field.observe(self._redraw, "value")
