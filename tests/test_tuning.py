@@ -122,6 +122,13 @@ def test_points_are_drawn_while_the_run_goes_on(session):
     assert Variables.of(panel.result.run).env == {INCLUDE: "eth0"}
 
 
+def test_a_link_too_slow_for_bert_is_said_to_be_and_not_taken_for_a_hang(session):
+    result = session.training({INCLUDE: "eth0"}, model="bert-base")
+    assert result.findings[0].id == "link-holds-training-back", result
+    assert "438 MB of gradients would take" in result.verdict.summary
+    assert result.findings[1].id == "training-works"
+
+
 def test_the_command_line_proves_exports_and_compares(namespaces):
     steps = "--steps", "interfaces"
     assert run_cli("check", "--lab", "healthy", *steps, "--save", "good.json").returncode == 0

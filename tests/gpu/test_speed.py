@@ -80,6 +80,7 @@ def test_a_nearly_full_gpu_still_gives_an_answer():
 def test_the_slow_node_is_named():
     with open_private(locate(lab="slow-node", nodes=3)) as session:
         result = session.allreduce(**QUICK | {"localise": True})
+        assert "438 MB of gradients would take" in session.training().verdict.summary
     culprits = build_scenario("slow-node", 3).culprits["slow-node"]
     assert (result.findings[0].id, result.status, result.findings[0].nodes) == (
         "slow-node",

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from ringcheck.checks import ranks
-from ringcheck.checks.network import Network, network_of
+from ringcheck.checks.memo import once_per_run
+from ringcheck.checks.network import network_of
 from ringcheck.checks.predict import rdma
+from ringcheck.checks.step_model import amount
 from ringcheck.logs.nccl import read_network_use
 from ringcheck.node.gpu_links import SWITCH
 from ringcheck.record import Event, Run
@@ -29,34 +31,26 @@ def _lowest(ceilings: list[Ceiling | None]) -> Ceiling | None:
 
 def hardware(run: Run) -> Ceiling | None:
     """None where the part that would set the pace is unknown."""
-    if "backend" not in run.options:
+    if "backend" not in run.options or ranks.world_size(run) == 1:
         return None
-    inside = _lowest([_inside(run, node, gpus) for node, gpus in ranks.gpus_used(run).items()])
+    inside = _lowest([_inside(node, gpus) for node, gpus in ranks.gpus_used(run).items()])
     if len(run.options["ranks_per_node"]) == 1:
         return inside
-    between = _lowest([_rdma(run, node) or _card(run, node) for node in network_of(run).nodes])
+    between = _lowest([each.rdma or each.card for each in _links(run).values()])
     return between and _lowest([between, inside])
 
 
 def has_rdma(run: Run) -> bool:
-    return all(_rdma(run, node) for node in network_of(run).nodes)
+    return all(each.rdma for each in _links(run).values())
 
 
 def cards(run: Run) -> Ceiling | None:
-    return _lowest([_card(run, node) for node in network_of(run).nodes])
+    return _lowest([each.card for each in _links(run).values()])
 
 
 def tcp_by_node(run: Run) -> dict[str, Ceiling]:
     """One stream into each interface that carries the job."""
-    network = network_of(run)
-    found = {}
-    for node, rates in network.gbit_s.items():
-        if names := _interfaces_used(run, network, node):
-            gbit_s = sum(rates[name] for name in names)
-            found[node] = Ceiling(
-                gbit_s / 8, f"TCP measured on {'+'.join(names)} of {node}, {gbit_s:.3g} Gbit/s"
-            )
-    return found
+    return {node: each.tcp for node, each in _links(run).items() if each.tcp}
 
 
 def tcp(run: Run) -> Ceiling | None:
@@ -69,38 +63,53 @@ def goes_over_tcp(run: Run) -> bool:
     return run.options["backend"] != "nccl" or "Socket" in ranks.transports(run)
 
 
-def _interfaces_used(run: Run, network: Network, node: str) -> list[str]:
+@dataclass(frozen=True)
+class _Links:
+    rdma: Ceiling | None
+    card: Ceiling | None
+    tcp: Ceiling | None
+
+
+@once_per_run
+def _links(run: Run) -> dict[str, _Links]:
+    network, logs = network_of(run), run.by_node("rank log")
+    found = {}
+    for node, facts in network.facts.items():
+        count, rates = run.options["ranks_per_node"][node], network.gbit_s.get(node, {})
+        names = _interfaces_used(rates, logs[node]["lines"] if node in logs else [], count)
+        rated_gbit_s = {
+            name: (network.interface(node, name).get("speed_mbit_s") or 0) / 1000 for name in names
+        }
+        # Active ports count even where NCCL did not use them, since that is the commonest way to lose speed.
+        ports = rdma.active_ports(facts) if run.options["backend"] == "nccl" else []
+        fastest = sorted(ports, key=lambda port: -(port["rate_gbit_s"] or 0))[:count]
+        found[node] = _Links(
+            _summed(
+                {rdma.port_name(port): port["rate_gbit_s"] or 0 for port in fastest}, "RDMA ", node, "rated "
+            ),
+            _summed(rated_gbit_s, "", node, "rated "),
+            _summed({name: rates[name] for name in names}, "TCP measured on ", node, ""),
+        )
+    return found
+
+
+def _summed(gbit_s: dict[str, float], what: str, node: str, how: str) -> Ceiling | None:
+    total = sum(gbit_s.values())
+    return (
+        Ceiling(total / 8, f"{what}{'+'.join(gbit_s)} of {node}, {how}{amount(total)} Gbit/s")
+        if total
+        else None
+    )
+
+
+def _interfaces_used(rates: dict[str, float], log: list[str], rank_count: int) -> list[str]:
     """The fastest of those that NCCL listed, or of all. A node with several GPUs can drive several."""
-    rates = network.gbit_s.get(node, {})
-    logs = [log for each in run.outcomes if each.node == node for log in each.all("rank log")]
-    listed = read_network_use(logs[0]["lines"] if logs else []).sockets
+    listed = read_network_use(log).sockets
     names = [name for name in rates if not listed or name in {pick.name for pick in listed}]
-    return sorted(names, key=lambda name: -rates[name])[
-        : run.options["ranks_per_node"][node] if listed else 1
-    ]
+    return sorted(names, key=lambda name: -rates[name])[: rank_count if listed else 1]
 
 
-def _card(run: Run, node: str) -> Ceiling | None:
-    network = network_of(run)
-    names = _interfaces_used(run, network, node)
-    gbit_s = sum(network.interface(node, name).get("speed_mbit_s") or 0 for name in names) / 1000
-    return Ceiling(gbit_s / 8, f"{'+'.join(names)} of {node}, rated {gbit_s:g} Gbit/s") if gbit_s else None
-
-
-def _rdma(run: Run, node: str) -> Ceiling | None:
-    """Active ports count even where NCCL did not use them, since that is the commonest way to lose speed."""
-    ports = rdma.active_ports(network_of(run).facts[node]) if run.options["backend"] == "nccl" else []
-    fastest = sorted(ports, key=lambda port: -(port["rate_gbit_s"] or 0))[
-        : run.options["ranks_per_node"][node]
-    ]
-    gbit_s = sum(port["rate_gbit_s"] or 0 for port in fastest)
-    names = "+".join(map(rdma.port_name, fastest))
-    return Ceiling(gbit_s / 8, f"RDMA {names} of {node}, rated {gbit_s:g} Gbit/s") if gbit_s else None
-
-
-def _inside(run: Run, node: str, gpus: list[Event]) -> Ceiling | None:
-    if ranks.world_size(run) == 1:
-        return None
+def _inside(node: str, gpus: list[Event]) -> Ceiling | None:
     return _nvlink(node, gpus) or _lowest([_pcie(node, gpu) for gpu in gpus])
 
 

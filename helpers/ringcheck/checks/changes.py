@@ -63,20 +63,25 @@ def _interface(interface: Event) -> str:
     return ", ".join([state, *speed, f"MTU {interface['mtu_bytes']}", *ips])
 
 
+def _devices_in(event: Event) -> Iterator[tuple[str, str, dict[str, str]]]:
+    yield "interfaces", "cards", {each["name"]: _interface(each) for each in event["interfaces"]}
+    ports = {port_name(p): f"{p['state']}, {p['rate_gbit_s']} Gbit/s" for p in event["rdma"]["ports"]}
+    yield "interfaces", "RDMA", ports
+
+
 def _facts_in(event: Event) -> Iterator[tuple[str, str, dict[str, str]]]:
     match event["event"]:
         case "survey":
             yield "software", "survey", _software(event)
             yield "settings", "environment", event["env"]
+            yield from _devices_in(event) if "interfaces" in event else []
             for name, present in event["modules"].items():
                 yield "software", name, {name: "installed" if present else ABSENT}
         case "listening":
             yield "settings", "environment", event["env"]
             from_files = nccl.settings(event | {"env": {}}, nccl.NEW).items()
             yield "settings", "files", {f"{name} in {each.source}": each.value for name, each in from_files}
-            yield "interfaces", "cards", {each["name"]: _interface(each) for each in event["interfaces"]}
-            ports = {port_name(p): f"{p['state']}, {p['rate_gbit_s']} Gbit/s" for p in event["rdma"]["ports"]}
-            yield "interfaces", "RDMA", ports
+            yield from _devices_in(event)
         case "library":
             yield "software", event["name"], {event["name"]: event["version"]}
             if through := event.get("through"):

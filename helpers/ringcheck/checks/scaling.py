@@ -119,6 +119,10 @@ def explanation(run: Run) -> list[str]:
         f"{model['name']} transformer: {amount(model['parameters'] / 1e6)} million parameters, "
         f"{counted(model['batch'], 'sample')} of {model['sequence']} tokens a rank"
     ]
+    for swap in list(run.by_node("smaller model").values())[:1]:
+        lines.append(
+            f"BERT-base was left out for want of {'a faster link' if swap['too_slow'] else 'free memory'}"
+        )
     lines += [
         f"{each.name}: {amount(each.samples_s)} samples/s"
         + f", {each.efficiency:.0%} efficiency" * (each.ranks > 1)
@@ -143,6 +147,12 @@ LINK_HOLDS_BACK = Kind(
 
 
 def judge(run: Run) -> Iterator[Finding]:
+    swap = next(iter(run.by_node("smaller model").values()), None)
+    if swap and swap["too_slow"]:
+        gradients = f"BERT-base's {amount(swap['gradient_bytes'] / 1e6)} MB of gradients"
+        summary = f"The link is too slow: {gradients} would take {amount(swap['sending_s'])} s a step."
+        nodes = run.options["ranks_per_node"]
+        yield LINK_HOLDS_BACK.finding(summary, nodes, [*explanation(run), ranks.describe(run)], status="fail")
     predicted, model = prediction(run), model_of(run)
     # The small preset on CPUs computes too little to stand for anybody's job.
     if not (predicted and model and model["name"] == "bert-base" and run.options["backend"] == "nccl"):

@@ -20,6 +20,7 @@ MIN_STEPS = 10
 BATCH_PER_RANK = 64
 # Unless a number of steps was asked for, a slow link gets fewer.
 _BUDGET_S = 5.0
+_STEPS_PER_DEADLINE = 3
 _MLP_HIDDEN_UNITS = {"nccl": 2048, "mpi": 256}
 # Single losses can be noisy, so the means of up to three are compared.
 _COMPARED_STEPS = 3
@@ -36,6 +37,7 @@ def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
         "model": model,
         "steps": run.options.get("steps", DEFAULT_STEPS),
         "budget_s": None if "steps" in run.options else _BUDGET_S,
+        "max_step_s": run.options["deadline_s"] / _STEPS_PER_DEADLINE,
         "ranks_per_gpu": ranks.most_ranks_on_a_gpu(run),
     }
     scaling.measure(runner, run, ranks.start(runner, run, "transformer_training", args))

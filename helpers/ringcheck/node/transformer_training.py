@@ -22,15 +22,27 @@ _LINK_LONG_ENOUGH_S = 0.1
 _USABLE_MEMORY = 0.8
 
 
-def run(world: Json, model: str, steps: int, budget_s: Optional[float], ranks_per_gpu: int) -> None:
+def run(
+    world: Json, model: str, steps: int, budget_s: Optional[float], ranks_per_gpu: int, max_step_s: float
+) -> None:
     joined = join(**world)
     phase("first allreduce")
     free_bytes = _USABLE_MEMORY * least_free_bytes(joined) / ranks_per_gpu
-    # A GPU that is nearly full should still give an answer.
-    model = model if batch_that_fits(PRESETS[model], free_bytes) else "small"
-    training = Training(joined, model, max(1, batch_that_fits(PRESETS[model], free_bytes)))
     phase("time the link")
-    emit("link", **time_link(joined, 4 * training.parameters, _LINK_LONG_ENOUGH_S))
+    gradient_bytes = 4 * parameter_count(PRESETS[model])
+    link = time_link(joined, gradient_bytes, _LINK_LONG_ENOUGH_S)
+    emit("link", **link)
+    sending_s = gradient_bytes * link["time_s"] / link["size_bytes"]
+    # A crawling link or a nearly full GPU should still give an answer, and not a missed deadline.
+    if model != "small" and (sending_s > max_step_s or not batch_that_fits(PRESETS[model], free_bytes)):
+        emit(
+            "smaller model",
+            gradient_bytes=gradient_bytes,
+            sending_s=sending_s,
+            too_slow=sending_s > max_step_s,
+        )
+        model = "small"
+    training = Training(joined, model, max(1, batch_that_fits(PRESETS[model], free_bytes)))
     nccl_library.report_log()
     training.on_all_ranks(steps, budget_s)
     groups.serve(joined, training.in_a_group)
@@ -41,8 +53,8 @@ class Training:
         import numpy
 
         self._world, self._preset = world, PRESETS[model]
-        self.parameters = parameter_count(self._preset)
-        emit("model", name=model, parameters=self.parameters, batch=batch, sequence=self._preset.sequence)
+        parameters = parameter_count(self._preset)
+        emit("model", name=model, parameters=parameters, batch=batch, sequence=self._preset.sequence)
         # Read from a file at each step, as a loader would. It is the same batch, so the loss must fall.
         self._data_path = task_path("batch-{}.npz".format(world.rank))
         tokens, labels = make_batch(self._preset, world.rank, batch)

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ringcheck import workspace
@@ -85,18 +85,26 @@ def load(path: PathLike) -> Session:
     """Judge a saved record again, with no cluster. Its steps show what was recorded."""
     file = _absolute(path)
     session = Session(Journal(read(file), None), None, loaded_from=file)
-    try:
+    with _refusing_damage(str(file)):
         _ = session.verdict
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise RingcheckError(f"{file} is damaged: a run's data is missing or wrong ({error!r})") from None
     return session
 
 
 def compare(before: PathLike | Session, after: PathLike | Session) -> Comparison:
     """What changed in software, settings, interfaces and speed, between two records or sessions."""
-    return Comparison(
-        *((each if isinstance(each, Session) else load(each)).record for each in (before, after))
-    )
+    old, new = ((each if isinstance(each, Session) else load(each)).record for each in (before, after))
+    with _refusing_damage("one of the records"):
+        comparison = Comparison(old, new)
+        _ = comparison.verdict
+    return comparison
+
+
+@contextlib.contextmanager
+def _refusing_damage(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise RingcheckError(f"{what} is damaged: a run's data is missing or wrong ({error!r})") from None
 
 
 def _absolute(path: PathLike) -> Path:
