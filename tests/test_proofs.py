@@ -124,3 +124,11 @@ def test_a_fall_in_speed_fails_only_with_repeats_of_the_same_work():
     assert Comparison(record(0.001, 1), record(0.0013, 1)).status == "pass"
     assert Comparison(record(0.001, 4), record(0.0013, 4)).status == "fail"
     assert "do not compare" in repr(Comparison(record(0.001, 4), record(0.01, 4, "mpi")))
+
+
+def test_another_model_is_not_taken_for_a_fall_in_speed():
+    comparison = ringcheck.compare(
+        SAMPLES / "format-1-nccl-two-hosts.json", SAMPLES / "format-1-transformer.json"
+    )
+    assert comparison.status == "pass"
+    assert "training: the runs did different work" in repr(comparison)

@@ -38,6 +38,16 @@ def test_format_1_with_a_fault_that_real_nccl_logged():
     assert [row[-1] for row in session.interfaces().table.rows] == ["data", "bootstrap + data"]
 
 
+def test_a_gpus_speed_record_and_proof_are_judged_again():
+    walk = ringcheck.load(SAMPLES / "format-1-transformer.json")
+    assert walk.verdict.status == "pass"
+    assert all(words in repr(walk.summary()) for words in ("over Socket", "rated 10 Gbit/s", "these 438 MB"))
+    assert all("<img" in walk.result(step)._repr_html_() for step in ("allreduce", "training"))
+    proved = ringcheck.load(SAMPLES / "format-1-proved-fix.json").summary()
+    assert proved.findings[0].fix.verified_by.startswith("real NCCL")
+    assert proved.export() == "export NCCL_SOCKET_IFNAME='=eth0'\nexport OMPI_MCA_btl_tcp_if_include=eth0"
+
+
 def test_the_verdict_comes_from_the_data(tmp_path):
     (tmp_path / "r.json").write_text(SAMPLE.read_text().replace('"wrong_values":0', '"wrong_values":3', 1))
     assert ringcheck.load("r.json").findings[0].id == "wrong-sums"

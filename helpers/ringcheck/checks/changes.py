@@ -172,7 +172,7 @@ def _job_changes(before: Record, after: Record) -> Iterator[Change]:
         if was and now and was != now:
             yield Change("interfaces", f"{new.step} transport", was, now, [])
         was, now = (repeats.speed_text(run) or "no result" for run in (old, new))
-        if was != now:
+        if was != now and (same_work(old, new) or "no result" in (was, now)):
             yield Change("speed", new.step, was, now, [])
 
 

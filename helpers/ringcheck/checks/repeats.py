@@ -15,7 +15,7 @@ from ringcheck.variables import Variables
 MIN_REPEATS = 4
 # Below this, even a steady difference is not worth a setting.
 _LEAST_CHANGE = 0.02
-_SAME_WORK = ("backend", "framework", "ranks_per_node", "collective", "dtype", "model")
+_SAME_WORK = ("backend", "framework", "ranks_per_node", "collective", "dtype", "hidden")
 Call = Literal["faster", "slower", "within the noise", "too few repeats"]
 
 
@@ -39,7 +39,10 @@ def speed_text(run: Run) -> str:
 
 
 def work_of(run: Run) -> dict[str, object]:
-    return {"step": run.step} | {key: run.options[key] for key in _SAME_WORK if key in run.options}
+    work = {"step": run.step} | {key: run.options[key] for key in _SAME_WORK if key in run.options}
+    # What really ran, which a slow link or a full GPU may have made smaller.
+    model = scaling.model_of(run)
+    return work | ({"model": model["name"], "batch": model["batch"]} if model else {})
 
 
 def repeats_of(record: Record, run: Run) -> list[Run]:

@@ -21,7 +21,7 @@ UNCHANGED = "no change"
 
 def what_changed(earlier: Run | None, run: Run) -> list[str]:
     changed = Variables.of(run).changes_from(Variables.of(earlier) if earlier else Variables())
-    if earlier and "backend" in earlier.options and "backend" in run.options:
+    if earlier and repeats.speeds(earlier) and repeats.speeds(run):
         old, new = map(repeats.work_of, (earlier, run))
         changed += [f"{key}: {new.get(key, 'default')}" for key in old | new if old.get(key) != new.get(key)]
     return changed
