@@ -10,7 +10,7 @@ GPU_INSTALL := $(if $(CUDA),$(VENV)/.has-$(CUDA))
 
 NCCL_VERSIONS := 2.18.1 2.32.7
 
-.PHONY: run test libnccl torch test-gpu lint docs benchmark benchmark-gpu
+.PHONY: run test libnccl torch python36 test-gpu lint docs benchmark benchmark-gpu
 
 run: $(VENV)/.has-mpi $(GPU_INSTALL)
 	$(if $(CUDA_MAJOR),$(if $(CUDA),,@echo "This driver stops at CUDA $(CUDA_MAJOR); CuPy needs 12. Going on without NCCL."))
@@ -28,6 +28,10 @@ $(VENV)/libnccl/%: | $(VENV)/bin/pip
 # For the tests of the PyTorch back end, which without a GPU runs over Gloo.
 torch: | $(VENV)/bin/pip
 	$(VENV)/bin/pip install --quiet torch==2.13.0
+
+# The oldest Python that a node may have, for the tests of nodes with no engine.
+python36: | $(VENV)/bin/pip
+	test -x $(VENV)/python36/bin/python || micromamba create -q -y -p $(abspath $(VENV))/python36 -c conda-forge python=3.6
 
 test-gpu: $(VENV)/.has-mpi $(VENV)/.has-test $(GPU_INSTALL) torch
 	$(VENV)/bin/pytest tests/gpu --require-gpu

@@ -99,6 +99,9 @@ def check(
             "Write fixes for mpirun, horovodrun, torchrun, sbatch, docker, kubernetes or nccl.conf.",
         ),
     ] = None,
+    via: Annotated[
+        str | None, _option("PREFIX", "In place of ssh, as in 'kubectl exec -i {host} --'.")
+    ] = None,
 ) -> None:
     """Walk through the steps with no notebook. With no hosts, check this machine.
 
@@ -122,6 +125,7 @@ def check(
         lab=lab,
         nodes=nodes,
         seed=seed,
+        via=via,
     )
     # All is checked before --save makes a file.
     variables = Variables.from_assignments(env or [])

@@ -55,7 +55,7 @@ NO_IPYPARALLEL = Kind(
     "no-ipyparallel",
     "fail",
     "build",
-    "Neither the job's Python nor ringcheck's can run an engine on the node.",
+    "Only in older records: the node could run no engine. Such nodes now work without one.",
     "Run 'python -m pip install ipyparallel' there in a Python 3.10 or newer, and name it with --python.",
 )
 STALLED = Kind(
@@ -74,6 +74,15 @@ NO_START = Kind(
     "Check that 'ssh HOST python3 -V' works with no prompt, and that the node's temporary folder has room.",
 )
 
+VIA_FAILED = Kind(
+    "exec-prefix-failed",
+    "fail",
+    "ssh",
+    "The command given as --via ended before the node's Python had started.",
+    "Try 'echo hello | PREFIX cat', with the host's name in the prefix: it must print hello. docker exec and "
+    "kubectl exec need -i, and must not have -t.",
+)
+
 _LAUNCH_FAILURES = [
     ("Could not resolve hostname", UNKNOWN_HOST, "the name does not resolve"),
     ("Host key verification failed", HOST_KEY, "ssh does not trust the host key"),
@@ -90,7 +99,9 @@ _LAUNCH_FAILURES = [
 def engine_did_not_start(run: Run) -> Iterator[Finding]:
     groups: dict[tuple[Kind, str], dict[str, str]] = {}
     for outcome in run.of("engine"):
-        groups.setdefault(_classify(outcome.error), {})[outcome.node] = outcome.error
+        kind, reason = _classify(outcome.error)
+        kind = VIA_FAILED if run.options.get("via") and kind is NO_START else kind
+        groups.setdefault((kind, reason), {})[outcome.node] = outcome.error
     for (kind, reason), errors in groups.items():
         evidence = [f"{node}: {line}" for node, error in errors.items() for line in error.splitlines()[-4:]]
         yield kind.finding(f"Cannot start on {listed(errors)}: {reason.rstrip('.')}.", errors, evidence)
@@ -174,7 +185,7 @@ def small_shm(run: Run) -> Iterator[Finding]:
         yield SMALL_SHM.finding(summary, short, evidence, status="fail" if is_certain else "warn")
 
 
-READY = Kind("hosts-ready", "pass", None, "Every node has an engine and answered.")
+READY = Kind("hosts-ready", "pass", None, "Every node started and answered.")
 
 
 def ready(run: Run) -> Iterator[Finding]:
@@ -182,7 +193,17 @@ def ready(run: Run) -> Iterator[Finding]:
         surveys = run.by_node("survey")
         gpus = {gpu["uuid"] for facts in surveys.values() for gpu in facts["gpus"]}
         having = counted(len(gpus), "GPU") if gpus else "no GPU, so NCCL cannot be tested"
-        yield READY.finding(f"{counted(len(surveys), 'node')} ready, with {having}.")
+        yield READY.finding(f"{counted(len(surveys), 'node')} ready, with {having}.", evidence=_piped(run))
+
+
+def _piped(run: Run) -> Iterator[str]:
+    nodes_for: dict[str, list[str]] = {}
+    for node, reason in run.options.get("piped", {}).items():
+        nodes_for.setdefault(reason, []).append(node)
+    for reason, nodes in nodes_for.items():
+        yield f"on {listed(nodes)} the same tasks run over the launcher's pipe, with no engine: {reason}"
+    if nodes_for:
+        yield "an engine needs loopback, and 'python -m pip install ipyparallel' in a Python 3.10 or newer"
 
 
 def judge(run: Run, nodes: list[Node]) -> list[Finding]:

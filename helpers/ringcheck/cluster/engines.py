@@ -8,6 +8,7 @@ from typing import Any
 import ipyparallel
 
 from ringcheck.cluster.lease import Lease
+from ringcheck.cluster.pipe_calls import PipeCall
 from ringcheck.errors import RingcheckError
 from ringcheck.node.engine import SUPERVISOR_NAME
 
@@ -21,6 +22,8 @@ class Engines:
     def __init__(self, lease: Lease, names: list[str]) -> None:
         self.lease = lease
         self.errors: dict[str, str] = {}
+        # The nodes whose tasks run over the launcher's pipe, with why they have no engine.
+        self.piped: dict[str, str] = {}
         self._names = names
         self._ids: dict[str, int] = {}
         self._came_up: set[str] = set()
@@ -64,10 +67,13 @@ class Engines:
         engines = self.lease.ask("engines")["engines"]
         registered = set(self._client.ids)
         self.errors = {name: engine["error"] for name, engine in engines.items() if engine["error"]}
+        # A keeper of an earlier release, which a notebook may join, has no such key.
+        self.piped = {name: each["no_engine"] for name, each in engines.items() if each.get("no_engine")}
         self._ids = {
             name: engine["id"]
             for name, engine in engines.items()
-            if name not in self.errors and engine["id"] in registered and self._answers(engine["id"])
+            if name not in self.errors
+            and (name in self.piped or (engine["id"] in registered and self._answers(engine["id"])))
         }
         self._came_up |= set(self._ids)
         return [name for name in self._names if name not in self.errors and name not in self._ids]
@@ -84,7 +90,10 @@ class Engines:
 
     def call(self, name: str, call: str, **args: Any) -> Any:
         """Ask the node's supervisor, without waiting. The result's `get` gives JSON text."""
-        return self._apply(self._ids[name], call, **args)
+        engine_id = self._ids[name]
+        if name in self.piped:
+            return PipeCall(self.lease, name, json.dumps(args | {"call": call}))
+        return self._apply(engine_id, call, **args)
 
     def _apply(self, engine_id: int, call: str, **args: Any) -> Any:
         view = self._client[engine_id]

@@ -60,7 +60,19 @@ class Keeper:
     def engines(self) -> Reply:
         with self._lock:
             links = list(self._links.items())
-        return {"engines": {name: {"id": link.engine_id, "error": link.error} for name, link in links}}
+        return {
+            "engines": {
+                name: {"id": link.engine_id, "error": link.error, "no_engine": link.mailbox.reason}
+                for name, link in links
+            }
+        }
+
+    def post(self, name: str, call_id: str, request: str) -> Reply:
+        self._links[name].mailbox.post({"id": call_id, "request": request})
+        return {"reply": None}
+
+    def collect(self, name: str, call_id: str) -> Reply:
+        return {"reply": self._links[name].mailbox.collect(call_id)}
 
     def connection(self) -> Reply:
         return {"connection": self.controller.connection("client")}

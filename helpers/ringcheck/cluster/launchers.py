@@ -3,12 +3,13 @@
 import base64
 import functools
 import json
+import os
 import shlex
 import sys
 import zlib
 from importlib import resources
 
-from ringcheck.cluster.where import Where
+from ringcheck.cluster.where import HOST_MARK, Where
 from ringcheck.lab import Lab
 
 SSH_CONNECT_TIMEOUT_S = 10
@@ -49,6 +50,10 @@ def launch_command(where: Where, name: str, lab: Lab | None) -> list[str]:
     on_node = ["sh", "-c", _START_PYTHON, "sh", *interpreters]
     if lab is not None:
         return lab.command(name, on_node)
+    if where.via:
+        prefix = [word.replace(HOST_MARK, name) for word in where.via]
+        # These hand their words to a shell, where all others pass them on as they are.
+        return prefix + ([shlex.join(on_node)] if os.path.basename(prefix[0]) in ("ssh", "rsh") else on_node)
     return on_node if where.launcher == "local" else [*_ssh(where), "--", name, shlex.join(on_node)]
 
 

@@ -11,6 +11,7 @@ from typing import IO, Any, cast
 
 from ringcheck.cluster.controller import Controller
 from ringcheck.cluster.launchers import first_line
+from ringcheck.cluster.pipe_calls import Mailbox
 from ringcheck.node.environment import without_credentials
 from ringcheck.node.relay import MAX_SILENCE_S
 from ringcheck.node.supervisor import Output
@@ -26,6 +27,7 @@ class Link:
     def __init__(self, command: list[str], engine_id: int, controller: Controller, timeout_s: float) -> None:
         self.engine_id = engine_id
         self.error: str | None = None
+        self.mailbox = Mailbox()
         self._controller = controller
         self._timeout_s = timeout_s
         self._close_reason = ""
@@ -63,13 +65,14 @@ class Link:
             threading.Thread(target=_send_source, args=(writer,), daemon=True).start()
             if GREETING not in iter(lambda: reader.readline(65536), b""):
                 return
-            tunnel = Tunnel(reader, writer, on_message=lambda message: None)
+            tunnel = Tunnel(reader, writer, self.mailbox.receive)
             tunnel.start()
             self._tunnel = tunnel
             connection = self._controller.connection("engine")
             tunnel.allowed_ports = _ports(connection)
             config = {"engine_id": self.engine_id, "timeout_s": self._timeout_s}
             tunnel.send(config | {"connection": connection, "client_python": sys.executable})
+            self.mailbox.send_until_closed(tunnel)
 
     def _end(self, process: "subprocess.Popen[bytes]") -> None:
         if self._tunnel is not None:

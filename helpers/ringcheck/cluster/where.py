@@ -1,6 +1,7 @@
 """Which nodes to use, and how to get into them."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,19 +15,21 @@ from ringcheck.textfile import read_text
 
 PathLike = str | os.PathLike[str]
 THIS_MACHINE = "localhost"
+HOST_MARK = "{host}"
 DEFAULT_LAB_NODES = 2
 _MAX_SSH_CONFIG_BYTES = 2**24
 
 
 @dataclass(frozen=True)
 class Where:
-    launcher: Literal["local", "ssh", "lab"]
+    launcher: Literal["local", "ssh", "lab", "via"]
     nodes: list[Node]
     python: str | None = None
     ssh_port: int | None = None
     ssh_config: str | None = None
     scenario: str | None = None
     seed: int = 0
+    via: list[str] | None = None
 
 
 def locate(
@@ -39,6 +42,7 @@ def locate(
     lab: str | None = None,
     nodes: int | None = None,
     seed: int | None = None,
+    via: str | None = None,
 ) -> Where:
     """Check what the user asked for before anything is started."""
     if sum(choice is not None for choice in (hosts, hostfile, lab)) > 1:
@@ -48,12 +52,18 @@ def locate(
     wants_ssh = ssh_port is not None or ssh_config is not None
     if wants_ssh and hosts is None and hostfile is None:
         raise RingcheckError("an ssh port or config needs hosts or a hostfile")
+    if via is not None and (wants_ssh or lab is not None):
+        raise RingcheckError(
+            "an exec prefix takes the place of ssh, so it goes with no ssh option and no lab"
+        )
     interpreter = _interpreter(python)
     if lab is not None:
         topology = build_scenario(lab, DEFAULT_LAB_NODES if nodes is None else nodes, seed or 0)
         named = [Node(host.name) for host in topology.hosts]
         return Where("lab", named, interpreter, scenario=lab, seed=seed or 0)
     named = _named_nodes(hosts, hostfile)
+    if via is not None:
+        return Where("via", named, interpreter, via=_prefix(via, len(named)))
     if not wants_ssh and [node.name for node in named] == [THIS_MACHINE]:
         return Where("local", named, interpreter)
     return Where("ssh", named, interpreter, _port(ssh_port), _config_path(ssh_config))
@@ -74,6 +84,22 @@ def _interpreter(python: PathLike | None) -> str | None:
     if path is not None and (not path or path.startswith("-") or not path.isprintable()):
         raise RingcheckError(f"{path!r} is not the path of a Python interpreter")
     return path
+
+
+def _prefix(via: str, node_count: int) -> list[str]:
+    try:
+        words = shlex.split(via) if isinstance(via, str) and "\0" not in via else []
+    except ValueError as error:
+        raise RingcheckError(f"cannot read the exec prefix: {str(error).lower()}") from None
+    if (
+        not words
+        or HOST_MARK in words[0]
+        or (node_count > 1 and not any(HOST_MARK in word for word in words))
+    ):
+        raise RingcheckError(
+            "an exec prefix is a command with {host} among its arguments, as in 'docker exec -i {host}'"
+        )
+    return words
 
 
 def _port(port: int | None) -> int | None:

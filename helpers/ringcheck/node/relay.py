@@ -1,4 +1,4 @@
-"""The first process on a node: it starts the engine, links it to the controller, and clears up after it."""
+"""The first process on a node: it starts the engine, or stands in for one, and clears up after it."""
 
 import contextlib
 import importlib.util
@@ -6,18 +6,23 @@ import json
 import os
 import queue
 import signal
+import socket
 import subprocess
 import sys
 import time
-from typing import IO, Optional, cast
+from typing import IO, Iterator, Optional, cast
 
+from .environment import without_credentials
 from .events import Json
 from .processes import clear_node
+from .supervisor import Supervisor
 from .tunnel import GREETING, Tunnel
 
 # A cut link closes no pipe, so a long silence counts as the owner having gone.
 MAX_SILENCE_S = 30.0
 NO_ENGINE = "no ipyparallel in "
+_LOOK_S = 0.1
+_LOOPBACK_TIMEOUT_S = 3.0
 _CHANNELS = ("registration", "control", "mux", "task", "iopub", "hb_ping", "hb_pong")
 
 
@@ -37,17 +42,54 @@ def _serve(home: str) -> None:
     tunnel = Tunnel(sys.stdin.buffer, sys.stdout.buffer, messages.put)
     sys.stdout.buffer.write(b"\n" + GREETING)
     tunnel.start()
-    engine: "Optional[subprocess.Popen[bytes]]" = None
+    config = next(_while_owner_is_there(tunnel, messages), None)
+    reason = config and _run_engine(home, config, tunnel)
+    if reason:
+        tunnel.send({"no_engine": without_credentials(reason)})
+        supervisor = Supervisor(home, sys.executable, dict(os.environ))
+        for call in _while_owner_is_there(tunnel, messages):
+            tunnel.send(dict(_answer(supervisor, call["request"]), id=call["id"]))
+
+
+def _while_owner_is_there(tunnel: Tunnel, messages: "queue.Queue[Json]") -> Iterator[Json]:
+    while _owner_is_there(tunnel):
+        with contextlib.suppress(queue.Empty):
+            yield messages.get(timeout=_LOOK_S)
+
+
+def _run_engine(home: str, config: Json, tunnel: Tunnel) -> Optional[str]:
+    """Until it ends. Return why it could not run, if it never got as far as calling the controller."""
     try:
-        while _owner_is_there(tunnel) and (engine is None or engine.poll() is None):
-            with contextlib.suppress(queue.Empty):
-                engine = _start_engine(home, messages.get(timeout=0.1), tunnel)
+        _try_loopback()
+        engine = _start_engine(home, config, tunnel)
     except LookupError as error:
-        print(error, file=sys.stderr, flush=True)
+        return str(error)
+    except OSError as error:
+        return "an engine cannot be started or linked over loopback: {}".format(error.strerror or error)
+    try:
+        while _owner_is_there(tunnel) and engine.poll() is None:
+            time.sleep(_LOOK_S)
     finally:
-        if engine is not None:
-            engine.kill()
-            engine.wait()
+        engine.kill()
+        engine.wait()
+    if _owner_is_there(tunnel) and not tunnel.was_called:
+        return "ipyparallel does not start in {}".format(_engine_python(config["client_python"]))
+    return None
+
+
+def _try_loopback() -> None:
+    """Where loopback is down or filtered, binding still works, and an engine would wait in silence."""
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen(1)
+        socket.create_connection(listener.getsockname(), _LOOPBACK_TIMEOUT_S).close()
+
+
+def _answer(supervisor: Supervisor, request: str) -> Json:
+    try:
+        return {"result": supervisor(request)}
+    except Exception as error:  # As an engine would, report it and stay.
+        return {"failure": "{}: {}".format(type(error).__name__, error)}
 
 
 def _owner_is_there(tunnel: Tunnel) -> bool:

@@ -29,6 +29,7 @@ class Tunnel:
     def __init__(self, reader: IO[bytes], writer: IO[bytes], on_message: Callable[[Json], None]) -> None:
         self.last_heard_s = time.monotonic()
         self.closed = threading.Event()
+        self.was_called = False
         # The only loopback ports that the far end may be connected to.
         self.allowed_ports: List[int] = []
         self._reader, self._writer, self._on_message = reader, writer, on_message
@@ -112,6 +113,7 @@ class Tunnel:
 
     def _accept(self, listener: socket.socket, far_port: int) -> None:
         with contextlib.suppress(OSError):
+            self.was_called = True
             stream_id = next(self._stream_ids)
             self._adopt(stream_id, listener.accept()[0])
             self._write(_OPEN, stream_id, str(far_port).encode())

@@ -98,6 +98,8 @@ class Measurer:
             finally:
                 if run.step == "hosts":
                     run.outcomes += _without_engines(engines, run)
+                    run.options |= {"piped": engines.piped} if engines.piped else {}
+                    run.options |= {"via": True} if self.cluster.where.via else {}
                 if "command" in run.options:
                     run.options["command"] = settings.command_for_record(
                         run.options["command"], variables.env

@@ -34,6 +34,7 @@ def connect(
     nodes: int | None = None,
     seed: int | None = None,
     folder: PathLike = DEFAULT_FOLDER,
+    via: str | None = None,
 ) -> Session:
     """Start an engine on each host ("node1:8,node2:8"), in a lab, or on this machine, and survey them.
 
@@ -49,6 +50,7 @@ def connect(
         lab=lab,
         nodes=nodes,
         seed=seed,
+        via=via,
     )
     home = _absolute(folder)
     current = _current_if_readable(home)
@@ -70,7 +72,12 @@ def resume(*, folder: PathLike = DEFAULT_FOLDER) -> Session:
         session = _shared(current.where, home / current.record_name, current.join())
     if in_notebook():
         nodes = session.record.nodes
-        kind = {"local": "this machine", "lab": "lab hosts", "ssh": "over ssh"}[session.record.launcher]
+        kind = {
+            "local": "this machine",
+            "lab": "lab hosts",
+            "ssh": "over ssh",
+            "via": "through an exec prefix",
+        }[session.record.launcher]
         print(f"Using {listed(node.name for node in nodes)} ({kind}). Notebook 00 chooses other hosts.")
     return session
 
