@@ -62,6 +62,20 @@ def test_a_work_around_is_cut_down_called_one_and_costed():
     assert not judge(bench.record.runs[:-1], bench.record.nodes).findings[0].fix.verified
 
 
+def test_a_work_around_is_added_where_a_findings_own_fix_is_not_enough():
+    bench = MadeUpBench(lambda env: "NCCL_SHM_DISABLE" in env)
+    mended, hung = bench._network, ringcheck.load(SAMPLES / "format-1-link-local-veth.json").interfaces().run
+
+    def run(step, variables, *args, real=bench.run):
+        bench._network = mended | ({} if "NCCL_SOCKET_IFNAME" in variables.env else {"interfaces": hung})
+        return real(step, variables, *args)
+
+    bench.run = run
+    fix = bench.fix()
+    assert (fix.verified, sorted(fix.env)) == (True, ["NCCL_SHM_DISABLE", "NCCL_SOCKET_IFNAME"])
+    assert "work-around" in fix.note
+
+
 def test_a_fault_that_does_not_come_back_proves_nothing():
     outcomes = iter([False])
     fix = MadeUpBench(lambda env: next(outcomes, True)).fix()

@@ -68,6 +68,28 @@ def test_gpu_rules_of_the_hosts_step():
     )
 
 
+RDMA = {"ports": [{"state": "ACTIVE", "link_layer": "InfiniBand"}]}
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        ({"shm_free_bytes": 2**20}, ("shm-too-small", "fail")),
+        ({"shm_free_bytes": 2**26}, ("shm-too-small", "warn")),
+        ({"memlock_bytes": 2**16, "rdma": RDMA}, ("memlock-too-low", "warn")),
+        ({"cpus": 8, "machine_cpus": 96}, ("too-few-cores", "warn")),
+        ({"env": {"NCCL_IB_DISABLE": "true"}}, ("setting-misread", "warn")),
+        ({"memlock_bytes": 2**16, "rdma": {"ports": []}, "shm_free_bytes": 2**33}, None),
+        ({"memlock_bytes": None, "rdma": RDMA, "cpus": 8, "machine_cpus": 8}, None),
+        ({"env": {"NCCL_SOCKET_IFNAME": "ens5", "NCCL_VERSION": "2.1-1", "NCCL_OF_A_PLUGIN": "on"}}, None),
+    ],
+)
+def test_one_nodes_limits_and_settings(facts, expected):
+    finding = first(Run("hosts", outcomes=[survey("a", gpus=8), survey("b", gpus=8, **facts)]))
+    assert (finding.id, finding.status) == (expected or ("hosts-ready", "pass"))
+    assert finding.nodes == ["b"] * bool(expected)
+
+
 class SurveysOnly:
     def start(self, *args):
         pass

@@ -26,6 +26,7 @@ FAULTS = {
     "port-taken": ("rendezvous-port-taken", "port-in-use"),
 }
 SPEED_FAULTS = {"slow-node": "allreduce", "slow-network": "allreduce", "straggler": "training"}
+HOST_FAULTS = {"small-shm": "shm", "one-core": "cpu-binding", "unequal-settings": "settings"}
 SMALLEST = {
     "link-local-veth": ["NCCL_SOCKET_IFNAME"],
     "twin-bridge": ["NCCL_SOCKET_IFNAME", "OMPI_MCA_btl_tcp_if_include"],
@@ -54,7 +55,7 @@ def test_every_scenario_is_listed_and_tested():
     assert {name for name in listed if not name.startswith("healthy")} == {
         *FAULTS,
         *SPEED_FAULTS,
-        "small-shm",
+        *HOST_FAULTS,
     }
 
 
@@ -117,13 +118,14 @@ def test_a_speed_fault_is_named_with_its_nodes(scenario):
     assert len([axes for axes in result.figure.axes if axes.get_visible()]) >= 4
 
 
-def test_a_small_shm_is_named_with_a_message_to_send():
-    (finding,) = check_json("--lab", "small-shm", "--steps", "hosts")["findings"][:1]
-    assert (finding["cause"], finding["nodes"]) == (
-        "shm",
-        build_scenario("small-shm", 2).culprits["small-shm"],
-    )
-    assert "MB free in /dev/shm" in finding["fix"]["message"]
+def test_faults_of_single_hosts_are_all_named():
+    scenario = "+".join(HOST_FAULTS)
+    findings = check_json("--lab", scenario, "--nodes", 3, "--seed", 4, "--steps", "hosts")["findings"]
+    found = {each["cause"]: each["nodes"] for each in findings if each["cause"]}
+    assert found == {
+        HOST_FAULTS[name]: nodes for name, nodes in build_scenario(scenario, 3, 4).culprits.items()
+    }
+    assert "MB free in /dev/shm" in findings[0]["fix"]["message"]
 
 
 @pytest.mark.parametrize("name", ["healthy:10", "slow-node:0", "slow-node:fast", "slow-network:999999"])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ringcheck.checks import host_limits, host_settings
 from ringcheck.checks.kind import Kind, counted, listed
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner
@@ -154,37 +155,6 @@ def too_few_gpus(run: Run, nodes: list[Node]) -> Iterator[Finding]:
         yield TOO_FEW_GPUS.finding(f"There are fewer GPUs than slots on {listed(names)}.", names, evidence)
 
 
-# NCCL 2.28 failed for want of this much with one rank on a node.
-_SHM_BYTES_PER_RANK = 34 * 10**6
-SMALL_SHM = Kind(
-    "shm-too-small",
-    "fail",
-    "shm",
-    "/dev/shm has under 34 MB free for each GPU. A warning on a node with no GPU, or with room for one rank.",
-    "NCCL keeps buffers there, and Docker gives only 64 MB. Start the container with --shm-size=8g or "
-    "--ipc=host; in Kubernetes, mount an emptyDir with medium: Memory there. Remove what dead jobs left.",
-    request="give my job a /dev/shm of at least 8 GB",
-)
-
-
-def small_shm(run: Run) -> Iterator[Finding]:
-    short = {
-        node: facts
-        for node, facts in run.by_node("survey").items()
-        if facts.get("shm_free_bytes") is not None
-        and facts["shm_free_bytes"] < _SHM_BYTES_PER_RANK * max(1, len(facts["gpus"]))
-    }
-    if short:
-        is_certain = any(
-            each["gpus"] and each["shm_free_bytes"] < _SHM_BYTES_PER_RANK for each in short.values()
-        )
-        evidence = [
-            f"{node}: {each['shm_free_bytes'] / 1e6:.3g} MB free in /dev/shm" for node, each in short.items()
-        ]
-        summary = f"/dev/shm is too small for NCCL on {listed(short)}."
-        yield SMALL_SHM.finding(summary, short, evidence, status="fail" if is_certain else "warn")
-
-
 READY = Kind("hosts-ready", "pass", None, "Every node started and answered.")
 
 
@@ -211,6 +181,7 @@ def judge(run: Run, nodes: list[Node]) -> list[Finding]:
         *engine_did_not_start(run),
         *cuda_does_not_start(run),
         *too_few_gpus(run, nodes),
-        *small_shm(run),
+        *host_limits.judge(run),
+        *host_settings.judge(run),
         *ready(run),
     ]

@@ -83,7 +83,7 @@ class Attempt:
     def cost(self) -> str:
         if not (lost := workarounds.given_up(self.variables)):
             return ""
-        job = next(run for run in self.of(WITH) if run.step == "allreduce")
+        job = self.of(WITH)[-1]
         text = f"This is a work-around, and the fault is still there: NCCL {listed(lost, 6)}."
         if ring := link_speed.ring(job):
             text += f" With it, a Ring allreduce reaches {ring.gb_s:.3g} GB/s"

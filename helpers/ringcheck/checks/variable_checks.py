@@ -70,7 +70,14 @@ def _remarks(name: str, value: str, version: Version | None) -> Iterator[str]:
         yield f"{name} does nothing: it came with NCCL {_text(known.first)}, and {_text(version)} is loaded."
     elif known.last and (version or NEWEST_KNOWN) > known.last:
         yield f"{name} was last read by NCCL {_text(known.last)}: in later ones it does nothing."
-    elif known.is_number or name == "NCCL_P2P_DISABLE":
+    else:
+        yield from misread(name, value)
+
+
+def misread(name: str, value: str) -> Iterator[str]:
+    """What holds whatever NCCL's version, and whatever plugins it has."""
+    known = known_variables().get(name)
+    if (known and known.is_number) or name == "NCCL_P2P_DISABLE":
         if value and not _PLAIN_NUMBER.fullmatch(value):
             yield f"NCCL reads {name}={value[:40]} as {integer(value, 0)}. Give a plain number; 1 is yes."
     elif name in _WORDS and value:

@@ -62,6 +62,8 @@ class Lab:
         ]
         env = ["env", *(f"--unset={name}" for name in inherited), f"--chdir={os.getcwd()}"]
         env += [f"{name}={value}" for name, value in self._hosts[host].env.items()]
+        if self._hosts[host].has_one_core:
+            env += ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
         return ["nsenter", f"--target={self._pids[host]}", *namespaces, *env, *argv]
 
     def close(self) -> None:

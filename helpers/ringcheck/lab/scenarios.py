@@ -156,6 +156,18 @@ def small_shm(hosts: Hosts, rng: random.Random) -> Hosts:
     return [host]
 
 
+def one_core(hosts: Hosts, rng: random.Random) -> Hosts:
+    """On one host, the launcher binds the whole job to a single core."""
+    (host := rng.choice(hosts)).has_one_core = True
+    return [host]
+
+
+def unequal_settings(hosts: Hosts, rng: random.Random) -> Hosts:
+    """One host still has an NCCL setting from an old experiment."""
+    (host := rng.choice(hosts)).env.update([rng.choice([("NCCL_ALGO", "Tree"), ("NCCL_PROTO", "LL")])])
+    return [host]
+
+
 SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -176,6 +188,8 @@ SCENARIOS: dict[str, Callable[[Hosts, random.Random], Hosts]] = {
         slow_network,
         straggler,
         small_shm,
+        one_core,
+        unequal_settings,
     )
 }
 

@@ -37,6 +37,7 @@ class Host:
     firewall: Firewall | None = None
     taken_ports: list[int] = field(default_factory=list)
     shm_bytes: int | None = None
+    has_one_core: bool = False
 
 
 @dataclass

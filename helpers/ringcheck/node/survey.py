@@ -5,10 +5,12 @@ import importlib.util
 import os
 import platform
 import re
+import resource
 import shutil
 import socket
 import sys
 import uuid
+from typing import Optional
 
 from . import environment
 from .events import Json, emit, phase
@@ -36,10 +38,17 @@ def run() -> None:
         shm_free_bytes=shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None,
         interfaces=list_interfaces(),
         rdma=describe_rdma(),
+        machine_cpus=os.cpu_count(),
+        memlock_bytes=_memlock_bytes(),
         mpiexec=find_mpiexec(),
         env=environment.collect(os.environ),
         **_cuda(),
     )
+
+
+def _memlock_bytes() -> Optional[int]:
+    limit_bytes = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    return None if limit_bytes == resource.RLIM_INFINITY else limit_bytes
 
 
 def has_module(name: str) -> bool:

@@ -43,11 +43,8 @@ def try_fixes(bench: Bench, base: Variables, deadline_s: float, since: int) -> N
         search = Search(bench, base, deadline_s, found, {each.id for each in targets}, list(offering))
         search.prove(search.widened(_merged(targets)))
     elif broken and latest["allreduce"].options.get("backend") == "nccl" and not _is_blocked(bench, latest):
-        search, every = (
-            Search(bench, base, deadline_s, found, broken, ["allreduce"]),
-            workarounds.all_together(),
-        )
-        search.prove(every if search.works(every) else None)
+        search = Search(bench, base, deadline_s, found, broken, ["allreduce"])
+        search.prove(search.with_workarounds(Variables()))
 
 
 def _merged(findings: list[Finding]) -> Variables:
@@ -62,16 +59,19 @@ def _diagnosis(bench: Bench, base: Variables, deadline_s: float, since: int) -> 
     """Each step's latest run with these variables. A hang names no fix, so network steps are added."""
     finished = [run for run in bench.record.runs[since:] if not run.trial and run.state == "finished"]
     latest = {run.step: run for run in finished if Variables.of(run) == base.for_record()}
-    for step in NETWORK_STEPS:
-        if step not in latest and not any(
-            proofs.offering_settings(bench.findings(run)) for run in latest.values()
-        ):
+
+    def has_settings(*steps: str) -> bool:
+        return any(proofs.offering_settings(bench.findings(latest[step])) for step in steps if step in latest)
+
+    def look_at(step: str) -> None:
+        if step not in latest:
             latest[step] = bench.run(step, base, {"deadline_s": deadline_s}, "looking for the cause")
-    has_fault = any(proofs.faults(bench.findings(run)) for run in latest.values())
-    if "allreduce" not in latest and not has_fault:
-        latest["allreduce"] = bench.run(
-            "allreduce", base, {"deadline_s": deadline_s}, "looking for the cause"
-        )
+
+    look_at("interfaces")
+    if not has_settings("interfaces"):
+        look_at("connectivity")
+    if not has_settings(*latest) and not _is_blocked(bench, latest):
+        look_at("allreduce")
     return {step: latest[step] for step in in_order(latest)}
 
 
@@ -153,6 +153,10 @@ class Search:
             fix = wider
         return None
 
+    def with_workarounds(self, fix: Variables) -> Variables | None:
+        wider = fix | workarounds.all_together()
+        return wider if self.works(wider) else None
+
     def prove(self, working: Variables | None) -> None:
         if working is None:
             return
@@ -160,7 +164,9 @@ class Search:
         if not self.works(fix, role=proofs.WITH):
             # The quick steps cannot see all that a job needs.
             if fix == working or not self.works(working):
-                return
+                has_nccl_broken = self._bench.record.runs[-1].options.get("backend") == "nccl"
+                if not (has_nccl_broken and (working := self.with_workarounds(working))):
+                    return
             if not self.works(fix := _smallest(working, self.works), role=proofs.WITH):
                 return
         for step in self._steps:

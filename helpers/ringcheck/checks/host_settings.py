@@ -1,0 +1,63 @@
+"""Rules on the NCCL variables in the nodes' environments."""
+
+from collections.abc import Iterator
+
+from ringcheck.checks.blame import odd_ones_out
+from ringcheck.checks.kind import Kind, listed
+from ringcheck.checks.variable_checks import misread
+from ringcheck.record import Finding, Run
+
+# Both ends of a connection lay out their data by these. Names of devices may differ with no harm.
+_MUST_AGREE = ("NCCL_ALGO", "NCCL_PROTO", "NCCL_BUFFSIZE")
+
+UNEQUAL = Kind(
+    "settings-differ",
+    "warn",
+    "settings",
+    "NCCL_ALGO, NCCL_PROTO or NCCL_BUFFSIZE is not the same on all nodes.",
+    "Ranks that disagree on these hang or corrupt data. Set each on all nodes or on none: it often hides "
+    "in one node's .bashrc, or is set only where mpirun starts, which passes on nothing without -x.",
+)
+
+
+def settings_differ(run: Run) -> Iterator[Finding]:
+    envs = {node: facts["env"] for node, facts in run.by_node("survey").items()}
+    odd: dict[str, list[str]] = {}
+    for name in _MUST_AGREE if envs else ():
+        values = {node: env.get(name, "").lower() for node, env in envs.items()}
+        if nodes := odd_ones_out(values):
+            odd[name] = nodes
+    if odd:
+        nodes = [node for each in odd.values() for node in each]
+        evidence = [
+            f"{node}: {name} is {envs[node].get(name, 'not set')}"
+            for name, each in odd.items()
+            for node in each
+        ]
+        yield UNEQUAL.finding(
+            f"The nodes disagree on {listed(odd)}: look at {listed(nodes)}.", nodes, evidence
+        )
+
+
+MISREAD = Kind(
+    "setting-misread",
+    "warn",
+    "settings",
+    "A node has an NCCL variable whose value NCCL reads otherwise than it looks.",
+    "Correct it where it is set: the job's script, the image, or the shell's start-up file.",
+)
+
+
+def setting_misread(run: Run) -> Iterator[Finding]:
+    nodes_with: dict[str, list[str]] = {}
+    for node, facts in run.by_node("survey").items():
+        for remark in (each for name, value in facts["env"].items() for each in misread(name, value)):
+            nodes_with.setdefault(remark, []).append(node)
+    if nodes_with:
+        nodes = [node for each in nodes_with.values() for node in each]
+        evidence = [f"{listed(each)}: {remark}" for remark, each in nodes_with.items()]
+        yield MISREAD.finding(f"NCCL will misread a setting on {listed(nodes)}.", nodes, evidence)
+
+
+def judge(run: Run) -> list[Finding]:
+    return [*settings_differ(run), *setting_misread(run)]
