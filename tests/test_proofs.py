@@ -112,14 +112,14 @@ def test_a_comparison_names_what_changed_and_on_which_nodes():
             if event["event"] == "size":
                 event["time_s"] *= 3
             if event["event"] == "survey" and outcome.node == "node2":
-                event["cuda_driver"], event["env"]["NCCL_ALGO"] = "12.2", "<i>Tree"
+                event["cuda_driver"], event["env"]["NCCL_IB_HCA"] = "12.2", "<i>Tree"
             if event["event"] == "listening":
                 event["interfaces"][-1]["mtu_bytes"] = 9000
     comparison = Comparison(before, after)
     changed = {(each.area, each.what): each.nodes for each in comparison.changes}
     assert changed == {
         ("software", "CUDA driver"): ["node2"],
-        ("settings", "NCCL_ALGO"): ["node2"],
+        ("settings", "NCCL_IB_HCA"): ["node2"],
         ("interfaces", "eth0"): ["node1", "node2"],
         ("speed", "allreduce"): [],
     }
