@@ -41,6 +41,7 @@ def test_with_nothing_to_judge_or_better_than_ideal_it_still_answers():
         {"parameters": float("nan")},
         {"gradient_type": "<b>"},
         {"gpus": None},
+        {"speed": 1},
     ],
 )
 def test_bad_figures_are_refused_by_name(bad):

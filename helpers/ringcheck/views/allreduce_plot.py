@@ -1,5 +1,7 @@
 """The allreduce step: curves under their ceilings, then each level's speed and a heat map of pairs."""
 
+import math
+
 import numpy
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,6 +14,7 @@ from ringcheck.record import Run
 from ringcheck.views.drawing import BAD, BLUE, GREY, literal
 from ringcheck.views.overlay import legend_below, panels, styled
 
+_MAX_TICKS = 5
 _MAX_NUMBERED_NODES, _MAX_MAPPED_NODES = 8, 40
 # A ceiling far above the curve would flatten it, unless the scale is logarithmic.
 _LINEAR_UP_TO = 8
@@ -30,7 +33,7 @@ def allreduce_curves(history: dict[int, Run], names: dict[int, str] | None = Non
         sizes = [point.size_bytes for point in points]
         bus.plot(sizes, [point.busbw_gb_s for point in points], **style)
         algorithm.plot(sizes, [point.algbw_gb_s for point in points], **style)
-    ticks = sizes_bytes[:: -max(1, len(sizes_bytes) // 4)]
+    ticks = sizes_bytes[:: -math.ceil(len(sizes_bytes) / _MAX_TICKS)]
     for axes, label in ((bus, "busbw (GB/s): load on the link"), (algorithm, "algbw (GB/s): size ÷ time")):
         axes.set_xscale("log", base=2)
         axes.set_xticks(ticks, [size_text(size) for size in ticks])
@@ -100,9 +103,9 @@ def _pairs(axes: Axes, nodes: list[str], table: Standings) -> None:
     axes.grid(False)
     axes.set_facecolor(GREY)
     top = max(table.best.values())
-    axes.figure.colorbar(axes.imshow(grid, cmap="cividis", vmin=0, vmax=top, aspect="auto"), ax=axes)
+    axes.figure.colorbar(axes.imshow(grid, cmap="viridis", vmin=0, vmax=top, aspect="auto"), ax=axes)
     labels = ["✗ " * (node in table.suspects) + literal(node, 16) for node in nodes]
-    size = 9 if len(nodes) <= _MAX_NUMBERED_NODES else 5
+    size = max(4, min(9, 130 // len(nodes)))
     axes.set_xticks(range(len(nodes)), labels, size=size, rotation=90 if sum(map(len, labels)) > 28 else 0)
     axes.set_yticks(range(len(nodes)), labels, size=size)
     axes.set_title(title, size=9)

@@ -1,11 +1,13 @@
 """What link does a job need, and what link would explain its speed? As a result, and as a panel."""
 
+import inspect
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ringcheck.checks import what_if as rules
 from ringcheck.checks.step_model import GOOD_EFFICIENCY
 from ringcheck.checks.verdict import Judgement, judgement_of
+from ringcheck.errors import RingcheckError
 from ringcheck.record import Record
 from ringcheck.views import html
 from ringcheck.views.results import Summary
@@ -76,4 +78,8 @@ def what_if(**job: Any) -> WhatIf:
     Give parameters, gpus, batch (a GPU's) and single_gpu_samples_s; and any of observed_samples_s,
     link_gbit_s, gpus_per_node (8), gradient_type and accumulation_steps (1).
     """
+    try:
+        inspect.signature(rules.Job).bind(**job)
+    except TypeError as error:
+        raise RingcheckError(f"what_if: {error}") from None
     return WhatIf(rules.Job(**job))
