@@ -128,6 +128,16 @@ def test_faults_of_single_hosts_are_all_named():
     assert "MB free in /dev/shm" in findings[0]["fix"]["message"]
 
 
+def test_unequal_settings_are_mended_too():
+    with lab("unequal-settings", 2, 0) as session:
+        fix = session.check("hosts", try_fixes=True).findings[0].fix
+    assert fix.verified, fix
+    exported = [f"--env={name}={value}" for name, value in fix.env.items()]
+    assert (
+        check_json("--lab", "unequal-settings", "--steps", "hosts", *exported)["verdict"]["status"] == "pass"
+    )
+
+
 @pytest.mark.parametrize("name", ["healthy:10", "slow-node:0", "slow-node:fast", "slow-network:999999"])
 def test_a_rate_is_for_the_slow_scenarios_and_within_limits(name):
     with pytest.raises(RingcheckError, match="take a rate"):

@@ -8,7 +8,8 @@ from ringcheck.checks.variable_checks import misread
 from ringcheck.record import Finding, Run
 
 # Both ends of a connection lay out their data by these. Names of devices may differ with no harm.
-_MUST_AGREE = ("NCCL_ALGO", "NCCL_PROTO", "NCCL_BUFFSIZE")
+# Each has a value near its default that every NCCL takes, for where most nodes leave it unset.
+_MUST_AGREE = {"NCCL_ALGO": "Ring,Tree", "NCCL_PROTO": "LL,Simple", "NCCL_BUFFSIZE": "4194304"}
 
 UNEQUAL = Kind(
     "settings-differ",
@@ -16,17 +17,21 @@ UNEQUAL = Kind(
     "settings",
     "NCCL_ALGO, NCCL_PROTO or NCCL_BUFFSIZE is not the same on all nodes.",
     "Ranks that disagree on these hang or corrupt data. Set each on all nodes or on none: it often hides "
-    "in one node's .bashrc, or is set only where mpirun starts, which passes on nothing without -x.",
+    "in one node's .bashrc, or is set only where mpirun starts, which passes on nothing without -x. "
+    "The values below make the nodes agree until then.",
 )
 
 
 def settings_differ(run: Run) -> Iterator[Finding]:
     envs = {node: facts["env"] for node, facts in run.by_node("survey").items()}
     odd: dict[str, list[str]] = {}
+    agreed = {}
     for name in _MUST_AGREE if envs else ():
         values = {node: env.get(name, "").lower() for node, env in envs.items()}
         if nodes := odd_ones_out(values):
             odd[name] = nodes
+            usual = next((env.get(name) for node, env in envs.items() if node not in nodes), None)
+            agreed[name] = usual or _MUST_AGREE[name]
     if odd:
         nodes = [node for each in odd.values() for node in each]
         evidence = [
@@ -35,7 +40,7 @@ def settings_differ(run: Run) -> Iterator[Finding]:
             for node in each
         ]
         yield UNEQUAL.finding(
-            f"The nodes disagree on {listed(odd)}: look at {listed(nodes)}.", nodes, evidence
+            f"The nodes disagree on {listed(odd)}: look at {listed(nodes)}.", nodes, evidence, agreed
         )
 
 
