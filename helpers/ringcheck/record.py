@@ -92,6 +92,10 @@ class Run:
     def of(self, task: str) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.task == task]
 
+    def first(self, kind: str) -> Event | None:
+        """For the kinds that every rank reports alike."""
+        return next(filter(None, (outcome.first(kind) for outcome in self.outcomes)), None)
+
     def by_node(self, kind: str) -> dict[str, Event]:
         """Each node's first event of this kind, for the nodes that sent one."""
         return {outcome.node: event for outcome in self.outcomes if (event := outcome.first(kind))}

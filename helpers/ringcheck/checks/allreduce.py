@@ -139,8 +139,8 @@ def right_sums(run: Run) -> Iterator[Finding]:
         evidence = [f"all values verified at {counted(len(points), 'size')}", *link_speed.verdict_lines(run)]
         if run.by_node("cut short"):
             evidence.append(f"stopped at {size_text(last.size_bytes)}: larger sizes would be too slow")
-        elif short := run.by_node("short of memory"):
-            free = size_text(next(iter(short.values()))["free_bytes"])
+        elif short := run.first("short of memory"):
+            free = size_text(short["free_bytes"])
             evidence.append(f"stopped at {size_text(last.size_bytes)}: one rank has only {free} free")
         evidence += [*slow_parts.verdict_lines(run), *ranks.libraries_loaded(run)]
         yield RIGHT_SUMS.finding(f"{title(run)} works, {speed}: {ranks.describe(run)}.", evidence=evidence)

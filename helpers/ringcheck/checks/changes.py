@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ringcheck.checks import ranks, repeats
+from ringcheck.checks.hosts import gpus_text
 from ringcheck.checks.kind import Kind, counted, listed
 from ringcheck.checks.network import network_of
 from ringcheck.checks.predict import nccl
@@ -40,12 +41,11 @@ def own_runs(record: Record) -> list[Run]:
 
 
 def _software(survey: Event) -> dict[str, str]:
-    gpus = survey["gpus"]
     return {
         "Python": f"{survey['python_version']} {survey['python']}",
         "system": survey.get("system", ABSENT),
         "CUDA driver": survey["cuda_driver"] or ABSENT,
-        "GPUs": f"{len(gpus)} x {listed(gpu['name'] for gpu in gpus)}" if gpus else ABSENT,
+        "GPUs": gpus_text(survey),
         "cores": str(survey["cpus"]),
         "mpiexec": survey["mpiexec"] or ABSENT,
     }
@@ -149,9 +149,10 @@ def latest(record: Record, step: str) -> Run | None:
 def _tcp_changes(before: Record, after: Record) -> Iterator[Change]:
     old, new = (latest(record, "interfaces") for record in (before, after))
     if old and new:
+        old_gbit_s, new_gbit_s = network_of(old).gbit_s, network_of(new).gbit_s
         for node, earlier in matched_nodes(before, after).items():
-            old_rates = network_of(old).gbit_s.get(earlier, {})
-            for name, now in network_of(new).gbit_s.get(node, {}).items():
+            old_rates = old_gbit_s.get(earlier, {})
+            for name, now in new_gbit_s.get(node, {}).items():
                 was = old_rates.get(name, now)
                 if max(was, now) > _TCP_NOISE_RATIO * min(was, now):
                     yield Change(

@@ -34,16 +34,13 @@ def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
     outcomes = []
     for node_rank, (node, own) in enumerate(ranks.ranks_by_node(run).items()):
         on_node = {"NODE_RANK": node_rank, "GROUP_RANK": node_rank, "NPROC_PER_NODE": slots[node]}
+        asked = Variables.of(run).on(node)
         for local_rank, rank in enumerate(own):
             given = shared | on_node | {"RANK": rank, "LOCAL_RANK": local_rank, "LOCAL_WORLD_SIZE": len(own)}
             args = {
                 "command": run.options["command"],
                 # What was asked for in this run wins.
-                "variables": {
-                    name: str(value)
-                    for name, value in given.items()
-                    if name not in Variables.of(run).on(node)
-                },
+                "variables": {name: str(value) for name, value in given.items() if name not in asked},
                 "folder": run.options.get("folder"),
                 "python_folder": posixpath.dirname(surveys[node]["python"]),
             }

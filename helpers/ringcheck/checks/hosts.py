@@ -8,13 +8,18 @@ from ringcheck.checks.kind import Kind, counted, listed
 from ringcheck.checks.outcomes import is_complete
 from ringcheck.checks.runner import Runner
 from ringcheck.node.relay import NO_ENGINE
-from ringcheck.record import Finding, Node, Run
+from ringcheck.record import Event, Finding, Node, Run
 
 
 def measure(runner: Runner, run: Run, nodes: list[Node]) -> None:
     for node in nodes:
         runner.start(node.name, "survey", {})
     runner.wait()
+
+
+def gpus_text(survey: Event) -> str:
+    gpus = survey["gpus"]
+    return f"{len(gpus)} x {listed(gpu['name'] for gpu in gpus)}" if gpus else "none"
 
 
 UNKNOWN_HOST = Kind(

@@ -34,12 +34,13 @@ def _why_not_judged(run: Run, timing: Timing) -> str:
 def verdict_lines(run: Run) -> list[str]:
     if (timing := ring(run)) is None:
         return []
-    limits = [each for each in (ceilings.hardware(run), ceilings.tcp(run)) if each]
+    hardware = ceilings.hardware(run)
+    limits = [each for each in (hardware, ceilings.tcp(run)) if each]
     shares = [f"{timing.gb_s / each.gb_s:.0%} of {each}" for each in limits]
     line = f"{_measured(timing)}: {listed(shares) or 'no ceiling is known for this hardware'}"
     if shares and (reason := _why_not_judged(run, timing)):
         line += f". That share is not judged, since {reason}"
-    is_beaten = (ceiling := ceilings.hardware(run)) is not None and timing.gb_s > 1.1 * ceiling.gb_s
+    is_beaten = hardware is not None and timing.gb_s > 1.1 * hardware.gb_s
     return [line, *["a virtual card's rating is only nominal, and can be beaten"] * is_beaten]
 
 

@@ -3,10 +3,9 @@
 from ringcheck.checks.network import network_of
 from ringcheck.checks.predict.addresses import is_link_local
 from ringcheck.checks.probing import Probes
+from ringcheck.checks.rendezvous import DEFAULT_PORT
 from ringcheck.checks.runner import Runner
 from ringcheck.record import Node, Run
-
-_USUAL_PORT = 29500
 
 
 def probe_network(runner: Runner, run: Run, *, throughput: bool = True) -> None:
@@ -27,4 +26,4 @@ def meeting_place(runner: Runner, run: Run) -> tuple[str, int]:
     working = [ip for node, ip in network.by_address if node == first and network.works(node, ip)]
     # IPv4 first, as scripts paste it into URLs. With no working address, the job should show its own error.
     best = min(working, key=lambda ip: (is_link_local(ip), ":" in ip, ip == "127.0.0.1"), default=first)
-    return best, network.facts.get(first, {}).get("port", _USUAL_PORT)
+    return best, network.facts.get(first, {}).get("port", DEFAULT_PORT)

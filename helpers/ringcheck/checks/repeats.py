@@ -47,10 +47,10 @@ def work_of(run: Run) -> dict[str, object]:
 
 def repeats_of(record: Record, run: Run) -> list[Run]:
     """Every run that did the same work with the same variables. Unrecorded values may have differed."""
-    variables = Variables.of(run)
+    variables, work = Variables.of(run), work_of(run)
     if variables != variables.reusable():
         return [run]
-    return [each for each in record.runs if work_of(each) == work_of(run) and Variables.of(each) == variables]
+    return [each for each in record.runs if work_of(each) == work and Variables.of(each) == variables]
 
 
 def common_unit(runs: list[Run]) -> str | None:

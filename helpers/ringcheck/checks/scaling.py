@@ -43,7 +43,7 @@ class Level:
 
 
 def model_of(run: Run) -> Event | None:
-    return next(iter(run.by_node("model").values()), None)
+    return run.first("model")
 
 
 def levels(run: Run) -> list[Level]:
@@ -119,7 +119,7 @@ def explanation(run: Run) -> list[str]:
         f"{model['name']} transformer: {amount(model['parameters'] / 1e6)} million parameters, "
         f"{counted(model['batch'], 'sample')} of {model['sequence']} tokens a rank"
     ]
-    for swap in list(run.by_node("smaller model").values())[:1]:
+    if swap := run.first("smaller model"):
         lines.append(
             f"BERT-base was left out for want of {'a faster link' if swap['too_slow'] else 'free memory'}"
         )
@@ -147,7 +147,7 @@ LINK_HOLDS_BACK = Kind(
 
 
 def judge(run: Run) -> Iterator[Finding]:
-    swap = next(iter(run.by_node("smaller model").values()), None)
+    swap = run.first("smaller model")
     if swap and swap["too_slow"]:
         gradients = f"BERT-base's {amount(swap['gradient_bytes'] / 1e6)} MB of gradients"
         summary = f"The link is too slow: {gradients} would take {amount(swap['sending_s'])} s a step."

@@ -41,12 +41,13 @@ def slow_alone(run: Run, level: str) -> list[Laggard]:
     for members, own in tries.items():
         best = max(own, key=lambda each: each.gb_s)
         alike[len(members), names[members[0]] if names else ""].append(best)
+    slow_share = _slow_share(run)
     return [
         Laggard(best, len(tries[best.members]), usual)
         for bests in alike.values()
         for usual in [usual_speed(each.gb_s for each in bests)]
         for best in bests
-        if best.gb_s < _slow_share(run) * usual
+        if best.gb_s < slow_share * usual
         # Where memory was short, the message may have been too small to compare.
         and (best.lasted or best.size_bytes == max(each.size_bytes for each in bests))
     ]
@@ -129,9 +130,7 @@ def slow_nodes(run: Run) -> Iterator[Finding]:
     # On one machine there is no switch to suspect.
     paths = [pair for pair in table.slow_paths if len(table.speeds[pair]) > REPEATS]
     if paths and len(set(ranks.machines(run).values())) > 1:
-        between = listed(" and ".join(pair) for pair in paths[:1]) + f", and {len(paths) - 1} more pairs" * (
-            len(paths) > 1
-        )
+        between = " and ".join(paths[0]) + f", and {len(paths) - 1} more pairs" * (len(paths) > 1)
         nodes = [node for pair in paths for node in pair]
         yield SLOW_PATH.finding(
             f"The path is slow between {between}; {usual}.", nodes, _pair_lines(table, paths)

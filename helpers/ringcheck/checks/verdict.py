@@ -53,15 +53,12 @@ def judge(runs: Iterable[Run], nodes: list[Node]) -> Judgement:
     has_own = any(not run.trial for run in every)
     places = {run.step: index for index, run in enumerate(every) if not (has_own and run.trial)}
     latest = {step: every[index] for step, index in places.items()}
-    by_step = {
-        step: proofs.with_proofs(
-            judge_run(latest[step], nodes), every[places[step] :], lambda run: judge_run(run, nodes)
-        )
-        if has_own
-        else judge_run(latest[step], nodes)
-        for step in STEPS
-        if step in latest
-    }
+    by_step = {step: judge_run(latest[step], nodes) for step in STEPS if step in latest}
+    if has_own:
+        for step, found in by_step.items():
+            by_step[step] = proofs.with_proofs(
+                found, every[places[step] :], lambda run: judge_run(run, nodes)
+            )
     findings = _worst_first(each for findings in by_step.values() for each in findings)
     steps = {step: found[0].status for step, found in by_step.items()}
     return Judgement(_verdict(findings, [latest[step] for step in by_step], nodes), steps, findings)
@@ -115,10 +112,9 @@ def judge_with_causes(record: Record, number: int) -> Judgement:
     own = judge([run], record.nodes)
     if not own.failed or own.verdict.cause:
         return own
+    variables = Variables.of(run)
     # A run with other variables may have mended what they found.
-    latest = {
-        each.step: each for each in record.runs[: number - 1] if Variables.of(each) == Variables.of(run)
-    }
+    latest = {each.step: each for each in record.runs[: number - 1] if Variables.of(each) == variables}
     earlier = [latest[step] for step in ("connectivity", "interfaces") if step in latest and step != run.step]
     causes = [each for each in judge(earlier, record.nodes).findings if each.cause and stops_ranks(each)]
     findings = causes + own.findings

@@ -2,7 +2,7 @@
 
 from ringcheck.variables import Variables
 
-# Tried in this order when NCCL fails for no cause that has a fix: the least costly first.
+# Tried all together, then dropped from the last up, so the costliest come last here.
 WORKAROUNDS = {
     "gives up sums inside the NVSwitch": {"NCCL_NVLS_ENABLE": "0"},
     "allocates memory the old way": {"NCCL_CUMEM_ENABLE": "0", "NCCL_CUMEM_HOST_ENABLE": "0"},

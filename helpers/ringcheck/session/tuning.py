@@ -87,7 +87,8 @@ class Tuning(ABC):
         They are tried on top of `env`, which by default is what the last run had.
         """
         with self._bench("try fixes") as bench:
-            last = Variables.of(self._own_runs()[-1]).reusable() if self._own_runs() else Variables()
+            runs = self._own_runs()
+            last = Variables.of(runs[-1]).reusable() if runs else Variables()
             return self._try_fixes(bench, last if env is None else Variables.given(env), deadline_s)
 
     def panel(self, step: str | None = None) -> "Panel":
@@ -173,7 +174,7 @@ class Tuning(ABC):
             raise RingcheckError(
                 "one of these runs had a value that the record does not keep, so it cannot be repeated"
             )
-        had = min(len(repeats_of(self.record, run)) for run in runs)
+        had = min(len(repeats_of(bench.record, run)) for run in runs)
         experiments.interleave(bench, runs[0].step, contestants, repeats - had, MAX_DEADLINE_S)
         return RunComparison(self.record, first, second)
 
@@ -189,7 +190,8 @@ class Tuning(ABC):
         cells, (step, *_) = experiments.cells_of(grid), in_order([step])
         options = experiments.quick(step, ask.last_asked(self.record, step))
         ask.within("repeats", repeats, 1, MAX_REPEATS)
-        for remark in dict.fromkeys(each for cell in cells for each in self.check_variables(cell.as_dict())):
+        version = loaded_version(bench.record)
+        for remark in dict.fromkeys(each for cell in cells for each in remarks(cell, version)):
             say(remark)
         contestants = [(base | cell, options) for cell in cells]
         runs = experiments.interleave(bench, step, contestants, repeats, ask.checked_budget_s(budget_s))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ringcheck.checks import allreduce, ranks, training
 from ringcheck.checks.choices import nccl_on_nodes
 from ringcheck.checks.effects import effects
+from ringcheck.checks.hosts import gpus_text
 from ringcheck.checks.kind import listed
 from ringcheck.checks.network import network_of
 from ringcheck.checks.predict.rdma import port_name
@@ -43,9 +44,7 @@ def _hosts(run: Run) -> Table:
 
 
 def _host_row(node: str, facts: Event) -> list[str]:
-    gpus = (
-        f"{len(facts['gpus'])} x {listed(gpu['name'] for gpu in facts['gpus'])}" if facts["gpus"] else "none"
-    )
+    gpus = gpus_text(facts)
     has = [name for name, present in (facts["modules"] | {"mpiexec": facts["mpiexec"]}).items() if present]
     settings = "\n".join(f"{name}={value}" for name, value in facts["env"].items())
     python = f"{facts['python_version']} {facts['python']}"
