@@ -5,6 +5,7 @@ import pytest
 import ringcheck
 from ringcheck.events.network import Dialled, Streamed
 from ringcheck.session import step_runner
+from ringcheck.session.fix_search import FixSearch
 from support import hook_ranks
 
 
@@ -67,16 +68,23 @@ socket.socket.connect = refusing
     assert (len(round_trips(connectivity)), len(round_trips(interfaces))) == (0, 2)
 
 
-def test_only_the_search_reuses_results_and_both_halves_of_the_proof_are_measured(session):
-    diagnosis = session.interfaces({}).run
-    trials = session.try_fixes({}, deadline_s=6)
-    assert trials.findings[0].fix.verified, trials
-    runs = [run for run in trials.runs if run.trial and run.step == "interfaces"]
-    assert {(run.trial["role"], has_reused(run), rates(run) == rates(diagnosis)) for run in runs} == {
-        ("search", True, True),
-        ("with", False, False),
-        ("without", False, False),
-    }
+def test_a_predicted_fix_needs_no_search_and_is_the_one_that_a_search_finds(session, monkeypatch):
+    def prove():
+        diagnosis = session.interfaces({}).run
+        trials = session.try_fixes({}, deadline_s=6)
+        fix = trials.findings[0].fix
+        assert (fix.verified, sorted(fix.env)) == (
+            True,
+            ["NCCL_SOCKET_IFNAME", "OMPI_MCA_btl_tcp_if_include"],
+        )
+        runs = [run for run in trials.runs if run.trial and run.step == "interfaces"]
+        return {(run.trial["role"], has_reused(run), rates(run) == rates(diagnosis)) for run in runs}
+
+    # Both halves of the proof are measured, and only a search reuses results.
+    proof = {("with", False, False), ("without", False, False)}
+    assert prove() == proof
+    monkeypatch.setattr(FixSearch, "_predicted_fix", lambda *args: None)
+    assert prove() == proof | {("search", True, True)}
 
 
 def test_old_results_are_not_reused(session, monkeypatch):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import msgspec
 
+from ringcheck.analysis.prediction import env_with
 from ringcheck.course.exercise import Setup
 from ringcheck.env.overrides import Variables
 from ringcheck.events.network import NodeFacts
 from ringcheck.knowledge.interface_selection import gloo, nccl, open_mpi
 from ringcheck.knowledge.nccl_log import Pick
-from ringcheck.record import Env
 
 # These change what is printed, and nothing else.
 LOGGING_VARIABLES = ("NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "TORCH_DISTRIBUTED_DEBUG", "TORCH_CPP_LOG_LEVEL")
@@ -64,10 +64,6 @@ def allreduce_library(setup: Setup) -> Library:
 
 def is_for_rendezvous(name: str) -> bool:
     return name in ("MASTER_ADDR", "MASTER_PORT") or name.lower().endswith("_proxy")
-
-
-def env_with(env: dict[str, str], changes: Env) -> dict[str, str]:
-    return {name: value for name, value in (env | changes).items() if value is not None}
 
 
 def facts_with(facts: FactsByNode, variables: Variables) -> FactsByNode:

@@ -1,11 +1,8 @@
-"""Apply a learner's variables to recorded probes of the hosts, for the usual rules to judge.
-
-The probes measure every interface whatever the variables are, so their figures still hold. A job's figures
-would not, and a job is never predicted.
-"""
+"""Predict what a learner's variables would do, from an exercise's recorded probes of the hosts."""
 
 from dataclasses import replace
 
+from ringcheck.analysis.prediction import EVENTS_WITH_ENV, with_variables
 from ringcheck.course import libraries
 from ringcheck.env.overrides import Variables
 from ringcheck.events.network import Resolved
@@ -41,22 +38,19 @@ def predict(recorded: Record, step: str, variables: Variables) -> Run:
 
     def adapted(outcome: Outcome, event: RawEvent) -> RawEvent:
         kind, node = event["event"], outcome.node
-        if kind in ("listening", "survey"):
-            own_env = untouched.by_node(kind)[node]["env"]
-            return event | {"env": libraries.env_with(own_env, variables.on(node))}
-        if kind == "resolved":
-            return event | {"answers": _answers(recorded, step, node)}
-        # What NCCL logged with other variables would overrule the prediction.
-        return event | {"lines": []} if kind == "nccl log" else event
+        if kind in EVENTS_WITH_ENV:
+            return event | {"env": untouched.by_node(kind)[node]["env"]}
+        return event | {"answers": _answers(recorded, step, node)} if kind == "resolved" else event
 
     outcomes = [
         replace(outcome, events=[adapted(outcome, event) for event in outcome.events])
         for outcome in probed.outcomes
     ]
     by_node = {"env_by_node": variables.by_node} if variables.by_node else {}
-    return replace(
+    run = replace(
         untouched, reason=PREDICTED, env=variables.env, options=untouched.options | by_node, outcomes=outcomes
     )
+    return with_variables(run, variables)
 
 
 def _is_predictable(name: str) -> bool:

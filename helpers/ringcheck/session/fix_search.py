@@ -7,6 +7,7 @@ from typing import Any
 
 from ringcheck.analysis import fix_verification
 from ringcheck.analysis.facts import job_of
+from ringcheck.analysis.prediction import with_variables
 from ringcheck.analysis.standing import Changes, changes, changes_of
 from ringcheck.analysis.verdict import reason_to_skip, standing_runs
 from ringcheck.env.overrides import Variables
@@ -101,7 +102,7 @@ def try_fixes(
         search = FixSearch(
             runner, base, deadline_s, found, {finding.id for finding in targets}, list(offering)
         )
-        search.prove(search.widened(_merged(targets)))
+        search.prove_offered(_merged(targets), latest[INTERFACES])
     elif broken and hunch:
         search = FixSearch(runner, base, deadline_s, found, broken, [ALLREDUCE])
         search.prove(search.widened(hunch))
@@ -182,7 +183,7 @@ class FixSearch:
         self, fix: Variables, steps: list[str] | None = None, role: str = fix_verification.SEARCH
     ) -> bool:
         """Try the steps in order, and stop at the first that fails: the quick ones spare most hangs."""
-        return all(self._trial(step, fix, role) for step in steps or self._steps)
+        return all(self._trial(step, fix, role) for step in (self._steps if steps is None else steps))
 
     def _trial(self, step: str, fix: Variables, role: str) -> bool:
         trial = {
@@ -235,16 +236,40 @@ class FixSearch:
         wider = fix | workarounds.all_together()
         return wider if self.works(wider) else None
 
+    def prove_offered(self, offered: Variables, interfaces_run: Run) -> None:
+        """Begin with the proof of the predicted fix, and search by trials only if that fails."""
+        fix = self._predicted_fix(offered, interfaces_run)
+        if fix and self.works(fix, self._showing, fix_verification.WITH):
+            self._finish_proof(fix, offered, [step for step in self._steps if step not in self._showing])
+        else:
+            self.prove(self.widened(offered))
+
+    def _predicted_fix(self, offered: Variables, interfaces_run: Run) -> Variables | None:
+        """The fewest settings that satisfy the rules, on the probes that showed the fault."""
+
+        def would_work(fix: Variables) -> bool:
+            findings = self._runner.findings(with_variables(interfaces_run, fix))
+            return fix_verification.is_fixed(findings, self._tolerated)
+
+        # A fault that only NCCL's log showed is beyond the prediction.
+        if self._showing != [INTERFACES] or would_work(Variables()) or not would_work(offered):
+            return None
+        return _smallest(offered, would_work)
+
     def prove(self, working: Variables | None) -> None:
-        if working is None:
-            return
-        fix = _smallest(working, lambda fewer: self.works(fewer, self._showing))
-        if not self.works(fix, role=fix_verification.WITH):
+        if working is not None:
+            fix = _smallest(working, lambda fewer: self.works(fewer, self._showing))
+            self._finish_proof(fix, working, self._steps)
+
+    def _finish_proof(self, fix: Variables, working: Variables, steps_left: list[str]) -> None:
+        """`fix` was cut down from `working`, and has yet to pass `steps_left`."""
+        if not self.works(fix, steps_left, fix_verification.WITH):
             # The quick steps cannot see all that a job needs.
             if fix == working or not self.works(working):
                 has_nccl_broken = job_of(self._runner.record.runs[-1]).is_nccl
-                if not (has_nccl_broken and (working := self.with_workarounds(working))):
+                if not (has_nccl_broken and (wider := self.with_workarounds(working))):
                     return
+                working = wider
             if not self.works(fix := _smallest(working, self.works), role=fix_verification.WITH):
                 return
         for step in self._steps:

@@ -62,16 +62,43 @@ def test_a_work_around_is_cut_down_called_one_and_costed():
     assert not judge(bench.record.runs[:-1], bench.record.nodes).findings[0].fix.verified
 
 
-def test_a_work_around_is_added_where_a_findings_own_fix_is_not_enough():
-    bench = MadeUpBench(lambda env: "NCCL_SHM_DISABLE" in env)
+def with_a_veth(job_works, interfaces_need=frozenset({"NCCL_SOCKET_IFNAME"})):
+    bench = MadeUpBench(job_works)
     fixed, hung = bench._network, ringcheck.load(SAMPLES / "format-1-link-local-veth.json").interfaces().run
 
     def run(step, variables, *args, real=bench.run):
-        bench._network = fixed | ({} if "NCCL_SOCKET_IFNAME" in variables.env else {"interfaces": hung})
+        bench._network = fixed | ({} if interfaces_need <= set(variables.env) else {"interfaces": hung})
         return real(step, variables, *args)
 
     bench.run = run
+    return bench
+
+
+def test_a_predicted_fix_is_proved_with_no_search():
+    bench = with_a_veth(lambda env: "NCCL_SOCKET_IFNAME" in env)
     fix = bench.fix()
+    assert (fix.verified, list(fix.env)) == (True, ["NCCL_SOCKET_IFNAME"])
+    assert [(run.trial["role"], run.step) for run in bench.record.runs if run.trial] == [
+        (role, step) for role in ("with", "without") for step in ("interfaces", "allreduce")
+    ]
+
+
+@pytest.mark.parametrize("needed_by", ["interfaces", "the job"])
+def test_where_the_predicted_fix_is_not_enough_the_search_goes_on_to_the_fewest(needed_by):
+    both = {"NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME"}
+    interfaces_need = both if needed_by == "interfaces" else {"NCCL_SOCKET_IFNAME"}
+    fix = with_a_veth(lambda env: both <= set(env), interfaces_need).fix()
+    assert (fix.verified, set(fix.env)) == (True, both)
+
+
+def test_a_predicted_fix_that_passes_the_network_steps_proves_nothing_if_the_job_still_hangs():
+    fix = with_a_veth(lambda env: False).fix()
+    assert not fix.verified
+    assert "did not fix it" in fix.note
+
+
+def test_a_work_around_is_added_where_a_findings_own_fix_is_not_enough():
+    fix = with_a_veth(lambda env: "NCCL_SHM_DISABLE" in env).fix()
     assert (fix.verified, sorted(fix.env)) == (True, ["NCCL_SHM_DISABLE", "NCCL_SOCKET_IFNAME"])
     assert "work-around" in fix.note
 
