@@ -27,7 +27,7 @@ MAX_SILENCE_S = 10.0
 # A task is looked at less often the longer it has been quiet, which delays its news by this share at most.
 _TICK_SHARE, _MIN_TICK_S, _MAX_TICK_S, _IDLE_TICK_S = 0.1, 0.01, 0.1, 0.5
 # The client acts on these while the task goes on. Other events wait for its next pause, or for its end.
-_URGENT_EVENTS = {"daemon wanted", "unique id", "library", "failed", "unavailable"}
+_URGENT_EVENTS = {"daemon wanted", "unique id", "library", "software", "failed", "unavailable"}
 # A task that waits may be sent a message at any time, which a long poll would hold up.
 _SHORT_WAIT_S = 0.1
 # An ended task is kept this long after the client has been told, in case that reply was lost.
