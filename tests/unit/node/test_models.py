@@ -83,3 +83,11 @@ def test_expected_values_are_the_collective_of_what_is_sent(collective, dtype, s
     }[collective]()
     assert gathered(every[rank].expected(received_items), received_items).tolist() == right.tolist()
     assert right.min() > 0
+
+
+def test_the_first_matrices_are_one_sequence_of_numbers_that_repeats(monkeypatch):
+    monkeypatch.setattr(transformer, "_DRAWN_WEIGHTS", 10007)
+    weights = transformer.initial_weights(transformer.PRESETS["small"], numpy.asarray)
+    joined = numpy.concatenate([values.ravel() for _, values in weights if values.ndim == 2])
+    drawn = (0.02 * numpy.random.RandomState(0).standard_normal(10007)).astype("float32")
+    assert numpy.array_equal(joined, numpy.resize(drawn, joined.size))

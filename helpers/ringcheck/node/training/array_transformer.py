@@ -16,8 +16,8 @@ class ArrayTransformer:
         self.weights, self.gradient = (xp.zeros(parameter_count(preset), dtype) for _ in range(2))
         self._weights, self._gradients = self._split(self.weights), self._split(self.gradient)
         self._ones: Dict[int, Any] = {}
-        for name, values in initial_weights(preset):
-            self._weights[name][...] = xp.asarray(values)
+        for name, values in initial_weights(preset, xp.asarray):
+            self._weights[name][...] = values
 
     def _split(self, flat: Any) -> Dict[str, Any]:
         parts, start = {}, 0

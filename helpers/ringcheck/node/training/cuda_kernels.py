@@ -3,12 +3,14 @@
 Spelt out in CuPy's own operations, each would pass over memory many times, and compile for seconds.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Tuple
 
 from .host_kernels import GELU_A, GELU_B
 from .transformer import NORM_EPSILON
 
 _WARP_THREADS, _WARPS_PER_BLOCK = 32, 4
+_COMPILER_THREADS = 6
 _CONSTANTS = "#define A {}f\n#define B {}f\n#define EPSILON {}f\n".format(GELU_A, GELU_B, NORM_EPSILON)
 # Every kernel works on rows, one warp to a row.
 _SOURCE = r"""
@@ -94,6 +96,7 @@ class CudaKernels:
         self._cupy = cupy
         self._module = cupy.RawModule(code=_CONSTANTS + _SOURCE)
         self._functions: Any = {}
+        _compile_side_by_side(cupy, self._module)
 
     def _launch(self, name: str, rows: Any, *others: Any) -> None:
         if name not in self._functions:
@@ -129,3 +132,33 @@ class CudaKernels:
 
     def add_rows(self, table: Any, indices: Any, rows: Any) -> None:
         self._launch("add_rows", rows, indices, table)
+
+
+def _compile_side_by_side(cupy: Any, module: Any) -> None:
+    """Try each kind of operation that the model leaves to CuPy. The first step would compile them in turn."""
+    rows, indices = cupy.zeros((4, 4), "float32"), cupy.zeros(4, "int64")
+    heads = cupy.zeros((2, 2, 2, 2), "float32")
+    operations = [
+        module.compile,
+        lambda: rows @ rows,
+        lambda: rows.take(indices, axis=0),
+        lambda: rows + rows,
+        lambda: rows + rows[0],
+        lambda: rows - rows,
+        lambda: rows * rows,
+        lambda: rows * 0.5,
+        lambda: cupy.ascontiguousarray(rows[::2]),
+        lambda: cupy.copyto(cupy.empty_like(rows)[::2], rows[:2]),
+        lambda: cupy.ascontiguousarray(heads.swapaxes(1, 2)),
+        lambda: cupy.copyto(cupy.empty_like(heads).swapaxes(1, 2), heads),
+        lambda: heads @ heads.swapaxes(2, 3),
+    ]
+    device = cupy.cuda.Device()
+
+    def try_out(operation: Any) -> None:
+        device.use()  # A new thread starts on the first GPU.
+        operation()
+        device.synchronize()
+
+    with ThreadPoolExecutor(_COMPILER_THREADS) as pool:
+        list(pool.map(try_out, operations))

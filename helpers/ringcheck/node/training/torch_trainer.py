@@ -12,7 +12,8 @@ class TorchTrainer:
         self._world, self._preset, torch = world, preset, world.torch
         torch.backends.cuda.matmul.allow_tf32 = True
         self._weights = {
-            name: torch.nn.Parameter(world.from_host(values)) for name, values in initial_weights(preset)
+            name: torch.nn.Parameter(values.clone())
+            for name, values in initial_weights(preset, world.from_host)
         }
         module = torch.nn.Module()
         for index, weight in enumerate(self._weights.values()):

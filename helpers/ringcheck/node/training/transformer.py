@@ -1,6 +1,6 @@
 """A BERT-style classifier: its sizes, its first weights and its data, the same in every framework."""
 
-from typing import Any, Dict, Iterator, NamedTuple, Tuple
+from typing import Any, Callable, Dict, Iterator, NamedTuple, Tuple
 
 Preset = NamedTuple(
     "Preset",
@@ -68,16 +68,20 @@ def batch_that_fits(preset: Preset, free_bytes: float) -> int:
     return max(0, min(preset.batch, int(room_bytes / sample_bytes)))
 
 
-def initial_weights(preset: Preset) -> Iterator[Tuple[str, Any]]:
+def initial_weights(preset: Preset, from_host: Callable[[Any], Any]) -> Iterator[Tuple[str, Any]]:
+    """The matrices are overlapping views of one array, which is uploaded once. The caller copies them."""
     import numpy
 
-    drawn = (0.02 * numpy.random.RandomState(0).standard_normal(_DRAWN_WEIGHTS)).astype("float32")
+    needed = min(parameter_count(preset), _DRAWN_WEIGHTS)
+    drawn = (0.02 * numpy.random.RandomState(0).standard_normal(needed)).astype("float32")
+    repeated = from_host(numpy.resize(drawn, needed + max(map(items_of, shapes(preset).values()))))
+    start = 0
     for name, shape in shapes(preset).items():
         if len(shape) == 1:
-            yield name, numpy.full(shape, name.endswith("norm"), "float32")
+            yield name, from_host(numpy.full(shape, name.endswith("norm"), "float32"))
         else:
-            yield name, numpy.resize(drawn, shape)
-            drawn = numpy.roll(drawn, -items_of(shape))
+            yield name, repeated[start : start + items_of(shape)].reshape(shape)
+            start = (start + items_of(shape)) % needed
 
 
 def make_batch(preset: Preset, rank: int, samples: int) -> Tuple[Any, Any]:

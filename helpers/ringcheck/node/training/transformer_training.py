@@ -12,11 +12,10 @@ from ..collectives.world import World, join, least_free_bytes, mean_over_ranks, 
 from ..runtime.events import Json, emit, phase, task_path
 from .array_trainer import ArrayTrainer
 from .mlp_training import finite, report_weights
+from .stopping import has_trained_enough
 from .torch_trainer import TorchTrainer
 from .transformer import PRESETS, batch_that_fits, make_batch, parameter_count
 
-# The first step compiles kernels and opens connections, and a median needs three more.
-MIN_STEPS = 4
 _GROUP_STEPS = 6
 _LINK_LONG_ENOUGH_S = 0.1
 _USABLE_MEMORY = 0.8
@@ -73,13 +72,17 @@ class Training:
         # Ranks leave a barrier together, which gives them a common clock.
         mean_over_ranks(world, 0.0)
         origin = warm = time.perf_counter()
+        losses: List[float] = []
+        ends_s: List[float] = []
         for number in range(1, steps + 1):
             start_s = time.perf_counter() - origin
             step = self._step(trainer, "step {}".format(number))
             warm = time.perf_counter() if number == 1 else warm
             totals = sum_over_ranks(world, [step.pop("loss"), time.perf_counter() - warm])
-            emit("step", start_s=start_s, loss=finite(totals[0] / world.size), **step)
-            if budget_s and number >= MIN_STEPS and totals[1] / world.size > budget_s:
+            losses.append(totals[0] / world.size)
+            ends_s.append(totals[1] / world.size)
+            emit("step", start_s=start_s, loss=finite(losses[-1]), **step)
+            if budget_s and has_trained_enough(losses, ends_s, budget_s):
                 break
         phase("compare weights")
         report_weights(trainer.weights())
