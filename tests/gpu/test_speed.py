@@ -1,9 +1,5 @@
 """Both NCCL back ends, the CUDA kernels, and the speed faults, on one real GPU."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 import ringcheck
@@ -60,21 +56,10 @@ def test_the_transformer_equals_numpy_on_the_joined_batch(session, backend):
     assert_transformer_equals_one_process(result.run, tolerance=2e-3)
 
 
-def test_the_first_step_has_no_kernel_left_to_compile(tmp_path):
-    code = """
-import cupy, glob, os
-from ringcheck.node.training import array_transformer, cuda_kernels, transformer
-preset = transformer.PRESETS["small"]
-kernels = cuda_kernels.CudaKernels(cupy)
-ahead = glob.glob(os.environ["CUPY_CACHE_DIR"] + "/*.cubin")
-model = array_transformer.ArrayTransformer(cupy, kernels, preset)
-tokens, labels = transformer.make_batch(preset, 0, preset.batch)
-model.forward_and_backward(cupy.asarray(tokens), model.one_hot(labels))
-print(len(ahead), len(glob.glob(os.environ["CUPY_CACHE_DIR"] + "/*.cubin")))
-"""
-    env = os.environ | {"CUPY_CACHE_DIR": str(tmp_path)}
-    ahead, in_the_end = map(int, subprocess.check_output([sys.executable, "-c", code], env=env).split())
-    assert in_the_end == ahead > 0
+def test_training_compiles_one_module_and_none_of_cupys_own_kernels(session, tmp_path):
+    result = session.training({"CUPY_CACHE_DIR": str(tmp_path)}, model="small", steps=10)
+    assert result.status == "pass", result
+    assert len(list(tmp_path.glob("*.cubin"))) == 1
 
 
 def test_small_sizes_on_one_rank_run_as_graphs():

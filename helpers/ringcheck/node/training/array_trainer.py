@@ -13,8 +13,8 @@ from .transformer import Preset
 class ArrayTrainer:
     def __init__(self, world: Union[NcclWorld, MpiWorld], preset: Preset) -> None:
         self._world, self._preset = world, preset
-        kernels = CudaKernels(world.xp) if isinstance(world, NcclWorld) else HostKernels(world.xp)
-        self._model = ArrayTransformer(world.xp, kernels, preset)
+        self._kernels = CudaKernels(world.xp) if isinstance(world, NcclWorld) else HostKernels(world.xp)
+        self._model = ArrayTransformer(world.xp, self._kernels, preset)
         self._gradient_sum = world.zeros(self._model.gradient.size, "float32")
 
     def load(self, tokens: Any, labels: Any) -> None:
@@ -30,8 +30,8 @@ class ArrayTrainer:
         """Return this rank's loss."""
         import numpy
 
-        self._gradient_sum *= self._preset.learning_rate / self._world.size
-        self._model.weights -= self._gradient_sum
+        rate = self._preset.learning_rate / self._world.size
+        self._kernels.add(self._model.weights, self._gradient_sum, -rate)
         right = self._world.to_host(self._chances)[numpy.arange(len(self._labels)), self._labels]
         return float(-numpy.log(right).mean())
 

@@ -40,7 +40,10 @@ class ArrayTransformer:
             states = self._around(self._transform, "{} second norm".format(layer), layer, states, backwards)
         pooled = self._gelu(self._linear("pool", self._first_tokens(states, backwards), backwards), backwards)
         chances = self._kernels.softmax(self._linear("classify", pooled, backwards), 1.0)
-        _run_back(backwards, (chances - one_hot) * (1 / len(tokens)))
+        slope = self._xp.zeros_like(chances)
+        self._kernels.add(slope, chances, 1 / len(tokens))
+        self._kernels.add(slope, one_hot, -1 / len(tokens))
+        _run_back(backwards, slope)
         return chances
 
     def _sum_rows(self, rows: Any, out: Any) -> None:
@@ -53,8 +56,8 @@ class ArrayTransformer:
 
     def _embed(self, tokens: Any, backwards: List[Backward]) -> Any:
         samples, sequence = tokens.shape
-        states = self._weights["words"].take(tokens.ravel(), axis=0).reshape(samples, -1)
-        states += self._weights["positions"][:sequence].ravel()
+        states = self._kernels.take_rows(self._weights["words"], tokens.ravel()).reshape(samples, -1)
+        self._kernels.add(states, self._weights["positions"][:sequence].ravel())
 
         def backward(slope: Any) -> None:
             self._sum_rows(slope.reshape(samples, -1), self._gradients["positions"][:sequence])
@@ -68,8 +71,14 @@ class ArrayTransformer:
         """Wrap a block in its residual connection and its norm."""
         inner: List[Backward] = []
         result = block(layer, states, inner)
-        result += states
-        backwards.append(lambda slope: _run_back(inner, slope) + slope)
+        self._kernels.add(result, states)
+
+        def backward(slope: Any) -> Any:
+            total = _run_back(inner, slope)
+            self._kernels.add(total, slope)
+            return total
+
+        backwards.append(backward)
         return self._norm(norm, result, backwards)
 
     def _transform(self, layer: int, states: Any, backwards: List[Backward]) -> Any:
@@ -79,12 +88,14 @@ class ArrayTransformer:
     def _attend(self, layer: int, states: Any, backwards: List[Backward]) -> Any:
         scale = (self._preset.width // self._preset.heads) ** -0.5
         queries, keys, values = self._to_heads(self._linear("{} qkv".format(layer), states, backwards))
-        attention = self._kernels.softmax(queries @ _turned(keys), scale)
+        attention = self._kernels.softmax(queries @ self._turned(keys), scale)
 
         def backward(slope: Any) -> Any:
             (mixed,) = self._to_heads(slope)
-            scores = self._kernels.softmax_backward(mixed @ _turned(values), attention, scale)
-            return self._from_heads(scores @ keys, _turned(scores) @ queries, _turned(attention) @ mixed)
+            scores = self._kernels.softmax_backward(mixed @ self._turned(values), attention, scale)
+            return self._from_heads(
+                scores @ keys, self._turned(scores) @ queries, self._turned(attention) @ mixed
+            )
 
         backwards.append(backward)
         return self._linear("{} mix".format(layer), self._from_heads(attention @ values), backwards)
@@ -96,23 +107,32 @@ class ArrayTransformer:
         return tuple(split.transpose(2, 0, 3, 1, 4))
 
     def _to_heads(self, rows: Any) -> List[Any]:
-        return [self._xp.ascontiguousarray(part) for part in self._by_head(rows)]
+        return [self._contiguous(part) for part in self._by_head(rows)]
+
+    def _turned(self, matrices: Any) -> Any:
+        """CuPy's batched product would make this copy too, with a kernel of its own."""
+        return self._contiguous(matrices.swapaxes(-1, -2))
+
+    def _contiguous(self, view: Any) -> Any:
+        result = self._xp.empty(view.shape, view.dtype)
+        self._kernels.copy(result, view)
+        return result
 
     def _from_heads(self, *parts: Any) -> Any:
         shape = len(parts[0]) * self._preset.sequence, len(parts) * self._preset.width
         rows = self._xp.empty(shape, parts[0].dtype)
         for view, part in zip(self._by_head(rows), parts):
-            view[...] = part
+            self._kernels.copy(view, part)
         return rows
 
     def _first_tokens(self, states: Any, backwards: List[Backward]) -> Any:
         def backward(slope: Any) -> Any:
             result = self._xp.zeros_like(states)
-            result[:: self._preset.sequence] = slope
+            self._kernels.copy(result[:: self._preset.sequence], slope)
             return result
 
         backwards.append(backward)
-        return self._xp.ascontiguousarray(states[:: self._preset.sequence])
+        return self._contiguous(states[:: self._preset.sequence])
 
     def _linear(self, name: str, inputs: Any, backwards: List[Backward]) -> Any:
         def backward(slope: Any) -> Any:
@@ -122,7 +142,7 @@ class ArrayTransformer:
 
         backwards.append(backward)
         result = inputs @ self._weights[name]
-        result += self._weights[name + " bias"]
+        self._kernels.add(result, self._weights[name + " bias"])
         return result
 
     def _gelu(self, inputs: Any, backwards: List[Backward]) -> Any:
@@ -134,16 +154,12 @@ class ArrayTransformer:
         result, unit, inverse_spread = self._kernels.norm(inputs, gain, self._weights[name + " bias"])
 
         def backward(slope: Any) -> Any:
-            self._sum_rows(slope * unit, self._gradients[name])
+            self._sum_rows(self._kernels.multiply(slope, unit), self._gradients[name])
             self._sum_rows(slope, self._gradients[name + " bias"])
             return self._kernels.norm_backward(slope, unit, inverse_spread, gain)
 
         backwards.append(backward)
         return result
-
-
-def _turned(matrices: Any) -> Any:
-    return matrices.swapaxes(-1, -2)
 
 
 def _run_back(backwards: List[Backward], slope: Any) -> Any:

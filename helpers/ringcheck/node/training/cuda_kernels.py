@@ -1,20 +1,23 @@
-"""The transformer's non-linear parts as fused CUDA kernels, compiled together once.
+"""All of the transformer but its matrix products, as CUDA kernels that are compiled together once.
 
-Spelt out in CuPy's own operations, each would pass over memory many times, and compile for seconds.
+CuPy's own operations would pass over memory many times, and each takes as long to compile as all of these.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Tuple
 
 from .host_kernels import GELU_A, GELU_B
 from .transformer import NORM_EPSILON
 
-_WARP_THREADS, _WARPS_PER_BLOCK = 32, 4
-_COMPILER_THREADS = 6
+_WARP_THREADS, _WARPS_PER_BLOCK, _ITEMS_PER_BLOCK = 32, 4, 256
+_COPY_DIMENSIONS = 4
 _CONSTANTS = "#define A {}f\n#define B {}f\n#define EPSILON {}f\n".format(GELU_A, GELU_B, NORM_EPSILON)
-# Every kernel works on rows, one warp to a row.
+# A KERNEL works on rows, with one warp to a row. An ITEM_KERNEL has one thread for each item.
 _SOURCE = r"""
 #define KERNEL(name, ...) extern "C" __global__ void name(int rows, int width, __VA_ARGS__)
+#define ITEM_KERNEL(name, ...) extern "C" __global__ void name(unsigned items, __VA_ARGS__)
+#define TAKE_ITEM \
+    const unsigned i = blockIdx.x * blockDim.x + threadIdx.x; \
+    if (i >= items) return
 #define IN const float* __restrict__
 #define OUT float* __restrict__
 #define TAKE_ROW \
@@ -86,25 +89,56 @@ KERNEL(add_rows, IN addends, const long long* indices, float* table) {
     TAKE_ROW;
     EACH(i) atomicAdd(table + indices[row] * width + (i - start), addends[i]);
 }
+
+KERNEL(take_rows, OUT out, const long long* indices, IN table) {
+    TAKE_ROW;
+    EACH(i) out[i] = table[indices[row] * width + (i - start)];
+}
+
+ITEM_KERNEL(add, OUT total, IN addend, unsigned addend_items, float factor) {
+    TAKE_ITEM;
+    total[i] += factor * addend[i % addend_items];
+}
+
+ITEM_KERNEL(multiply, IN x, IN y, OUT out) {
+    TAKE_ITEM;
+    out[i] = x[i] * y[i];
+}
+
+// The strides count items. Each dimension's size is given, but the first's.
+ITEM_KERNEL(copy, OUT to, IN from, unsigned size1, unsigned size2, unsigned size3,
+            unsigned to0, unsigned to1, unsigned to2, unsigned to3,
+            unsigned from0, unsigned from1, unsigned from2, unsigned from3) {
+    TAKE_ITEM;
+    const unsigned i3 = i % size3, i2 = i / size3 % size2, outer = i / size3 / size2;
+    const unsigned i1 = outer % size1, i0 = outer / size1;
+    to[i0 * to0 + i1 * to1 + i2 * to2 + i3 * to3] = from[i0 * from0 + i1 * from1 + i2 * from2 + i3 * from3];
+}
 """
 
 
 class CudaKernels:
-    """For contiguous float32 arrays."""
+    """For float32 arrays, which only `copy` allows to have gaps."""
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
         self._module = cupy.RawModule(code=_CONSTANTS + _SOURCE)
         self._functions: Any = {}
-        _compile_side_by_side(cupy, self._module)
 
-    def _launch(self, name: str, rows: Any, *others: Any) -> None:
+    def _function(self, name: str) -> Any:
         if name not in self._functions:
             self._functions[name] = self._module.get_function(name)
+        return self._functions[name]
+
+    def _launch_on_items(self, name: str, array: Any, *others: Any) -> None:
+        blocks = -(-array.size // _ITEMS_PER_BLOCK)
+        self._function(name)((blocks,), (_ITEMS_PER_BLOCK,), (self._cupy.uint32(array.size), array, *others))
+
+    def _launch(self, name: str, rows: Any, *others: Any) -> None:
         width = rows.shape[-1]
         count = rows.size // width
         arguments = (self._cupy.int32(count), self._cupy.int32(width), rows, *others)
-        self._functions[name]((-(-count // _WARPS_PER_BLOCK),), (_WARP_THREADS, _WARPS_PER_BLOCK), arguments)
+        self._function(name)((-(-count // _WARPS_PER_BLOCK),), (_WARP_THREADS, _WARPS_PER_BLOCK), arguments)
 
     def _result(self, name: str, rows: Any, *others: Any) -> Any:
         out = self._cupy.empty(rows.shape, "float32")
@@ -133,32 +167,24 @@ class CudaKernels:
     def add_rows(self, table: Any, indices: Any, rows: Any) -> None:
         self._launch("add_rows", rows, indices, table)
 
+    def take_rows(self, table: Any, indices: Any) -> Any:
+        out = self._cupy.empty((len(indices), table.shape[-1]), "float32")
+        self._launch("take_rows", out, indices, table)
+        return out
 
-def _compile_side_by_side(cupy: Any, module: Any) -> None:
-    """Try each kind of operation that the model leaves to CuPy. The first step would compile them in turn."""
-    rows, indices = cupy.zeros((4, 4), "float32"), cupy.zeros(4, "int64")
-    heads = cupy.zeros((2, 2, 2, 2), "float32")
-    operations = [
-        module.compile,
-        lambda: rows @ rows,
-        lambda: rows.take(indices, axis=0),
-        lambda: rows + rows,
-        lambda: rows + rows[0],
-        lambda: rows - rows,
-        lambda: rows * rows,
-        lambda: rows * 0.5,
-        lambda: cupy.ascontiguousarray(rows[::2]),
-        lambda: cupy.copyto(cupy.empty_like(rows)[::2], rows[:2]),
-        lambda: cupy.ascontiguousarray(heads.swapaxes(1, 2)),
-        lambda: cupy.copyto(cupy.empty_like(heads).swapaxes(1, 2), heads),
-        lambda: heads @ heads.swapaxes(2, 3),
-    ]
-    device = cupy.cuda.Device()
+    def add(self, total: Any, addend: Any, factor: float = 1.0) -> None:
+        self._launch_on_items(
+            "add", total, addend, self._cupy.uint32(addend.size), self._cupy.float32(factor)
+        )
 
-    def try_out(operation: Any) -> None:
-        device.use()  # A new thread starts on the first GPU.
-        operation()
-        device.synchronize()
+    def multiply(self, x: Any, y: Any) -> Any:
+        out = self._cupy.empty(x.shape, "float32")
+        self._launch_on_items("multiply", x, y, out)
+        return out
 
-    with ThreadPoolExecutor(_COMPILER_THREADS) as pool:
-        list(pool.map(try_out, operations))
+    def copy(self, target: Any, source: Any) -> None:
+        padding = (1,) * (_COPY_DIMENSIONS - target.ndim)
+        numbers = list((padding + target.shape)[1:])
+        for array in (target, source):
+            numbers += [*padding, *(stride // array.itemsize for stride in array.strides)]
+        self._launch_on_items("copy", target, source, *map(self._cupy.uint32, numbers))

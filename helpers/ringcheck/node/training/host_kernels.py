@@ -1,4 +1,4 @@
-"""The transformer's non-linear parts in NumPy. The CUDA kernels are tested against these."""
+"""All of the transformer but its matrix products, in NumPy. The CUDA kernels are tested against these."""
 
 from typing import Any, Tuple
 
@@ -38,6 +38,19 @@ class HostKernels:
 
     def add_rows(self, table: Any, indices: Any, rows: Any) -> None:
         self._numpy.add.at(table, indices, rows)
+
+    def take_rows(self, table: Any, indices: Any) -> Any:
+        return table.take(indices, axis=0)
+
+    def add(self, total: Any, addend: Any, factor: float = 1.0) -> None:
+        """`addend` has the shape of `total`, or of one of its rows."""
+        total += addend if factor == 1 else factor * addend
+
+    def multiply(self, x: Any, y: Any) -> Any:
+        return x * y
+
+    def copy(self, target: Any, source: Any) -> None:
+        target[...] = source
 
 
 def _mean(rows: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import List
 
 # The first step compiles kernels and opens connections, and a median needs three more.
 MIN_STEPS = 4
-_STEADY_STEPS, _STEADY_RATIO = 5, 1.1
+_STEADY_STEPS, _STEADY_RATIO = 4, 1.15
 # Steps that are done this soon cost too little to leave out.
 _LEAST_TRAINING_S = 1.0
 
