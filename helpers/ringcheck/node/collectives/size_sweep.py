@@ -1,5 +1,6 @@
 """Task: one rank of a size sweep of a collective, timed as nccl-tests times it, with every value verified."""
 
+import math
 import statistics
 import time
 from typing import Any, List, Optional
@@ -12,6 +13,8 @@ from .timing import SHARE_OF_FREE_MEMORY, Call, in_turn, time_launch_s
 from .world import World, join, least_free_bytes, mean_over_ranks
 
 _MAX_CALLS = 20
+# Once a batch has this many calls and lasts this long, more calls would not change its mean.
+_AMPLE_CALLS, _AMPLE_BATCH_S = 5, 0.03
 # A batch that lasts microseconds is skewed by one interrupt, so the median of several is taken.
 _MAX_BATCHES, _BATCHES_S = 9, 0.03
 # Where queueing takes this share of a batch, the GPU waits for Python.
@@ -53,6 +56,11 @@ def _fitting(world: World, pattern: Pattern, sizes_bytes: List[int]) -> List[int
     return fitting
 
 
+def calls_in_batch(call_s: float, allowed_s: float) -> int:
+    ample = max(_AMPLE_CALLS, math.ceil(_AMPLE_BATCH_S / call_s))
+    return max(1, min(_MAX_CALLS, ample, int(allowed_s / call_s)))
+
+
 class Sweep:
     def __init__(self, world: World, pattern: Pattern, sizes_bytes: List[int]) -> None:
         self._world, self._pattern, self._sizes_bytes = world, pattern, sizes_bytes
@@ -86,7 +94,7 @@ class Sweep:
         world = self._world
         self._make_room(size_bytes)
         warm_up_s = mean_over_ranks(world, time_launch_s(world, self._call(size_bytes, 0))[0])
-        calls = max(1, min(_MAX_CALLS, int(allowed_s / max(warm_up_s, 1e-9))))
+        calls = calls_in_batch(max(warm_up_s, 1e-9), allowed_s)
         self._make_room(calls * size_bytes)
         launch = in_turn([self._call(size_bytes, turn) for turn in range(calls)])
         batch_s, queueing_s = time_launch_s(world, launch)
