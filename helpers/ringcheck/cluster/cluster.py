@@ -1,6 +1,7 @@
 """A cluster as one session holds it: started or joined on demand, and started again if it has gone."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import IO, Any, cast
 
@@ -79,9 +80,30 @@ def daemon_cluster(
     return Cluster(spec, lambda: transport_type(get_daemon(), spec.names), joined, reservation)
 
 
-def private_cluster(spec: ClusterSpec, reservation: IO[bytes] | None = None) -> Cluster:
-    """A cluster that no other process joins, and that ends with this one."""
-    return daemon_cluster(spec, lambda: DaemonClient.start(spec, linger_s=0), reservation=reservation)
+def private_cluster(
+    spec: ClusterSpec, reservation: IO[bytes] | None = None, started: DaemonClient | None = None
+) -> Cluster:
+    """A cluster that no other process joins, and that ends with this one. `started` is its first daemon."""
+    unused = [started] if started else []
+
+    def get_daemon() -> DaemonClient:
+        return unused.pop() if unused else DaemonClient.start(spec, linger_s=0)
+
+    return daemon_cluster(spec, get_daemon, reservation=reservation)
+
+
+@contextlib.contextmanager
+def early_daemon(spec: ClusterSpec) -> Iterator[DaemonClient | None]:
+    """Start a private cluster's daemon while the caller still loads. It reaches no node until it is told to.
+
+    There is none where the nodes have yet to be reserved, or are the user's own engines.
+    """
+    daemon = DaemonClient.start(spec, linger_s=0) if spec.nodes else None
+    try:
+        yield daemon
+    finally:
+        if daemon:
+            daemon.release()
 
 
 def external_cluster(spec: ClusterSpec, arguments: Mapping[str, Any]) -> Cluster | None:

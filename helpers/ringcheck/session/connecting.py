@@ -114,15 +114,18 @@ def resume(*, folder: PathLike = DEFAULT_FOLDER) -> Session:
     return session
 
 
-def open_private(where: ClusterSpec, record_path: PathLike | None = None) -> Session:
+def open_private(
+    where: ClusterSpec, record_path: PathLike | None = None, *, daemon: DaemonClient | None = None
+) -> Session:
     """A session that shares nothing, and whose engines end with this process.
 
-    If `record_path` is a folder, or ends in a slash, a new record is begun in it.
+    If `record_path` is a folder, or ends in a slash, a new record is begun in it. `daemon` is one from
+    `early_daemon`.
     """
     path = None if record_path is None else _absolute(record_path)
     if path and (path.is_dir() or str(record_path).endswith(os.sep)):
         path = workspace.new_record_path(path)
-    return _session(external_cluster(where, {}) or private_cluster(*_reserve(where)), path)
+    return _session(external_cluster(where, {}) or private_cluster(*_reserve(where), daemon), path)
 
 
 def load(path: PathLike) -> Session:

@@ -100,52 +100,55 @@ def check(
 
     Exit status: 0 nothing failed, 1 something failed, 2 bad usage or unreadable input.
     """
-    from ringcheck.analysis import requirements
-    from ringcheck.env.export import checked_launcher
-    from ringcheck.env.overrides import Variables
-    from ringcheck.session import open_private, options
-    from ringcheck.steps.registry import in_order
-    from ringcheck.steps.shared.asking import DEFAULT_DEADLINE_S, checked_deadline_s
+    from ringcheck.cluster.cluster import early_daemon
 
     spec = where.resolve()
-    # Every argument is checked before --save makes a file.
-    variables = Variables.from_assignments(env or [], unset or [])
-    if spec.nodes:
-        variables.check_nodes(spec.names)
-    launcher = export and checked_launcher(export)
-    wanted = None if steps is None else in_order(steps)
-    deadline_s = checked_deadline_s(DEFAULT_DEADLINE_S if deadline is None else deadline)
-    options.for_walk(backend, collective, dtype, command, launch_test, repeats, path or ())
-    required = () if require is None else requirements.checked(require)
-    files = gate_files.planned(junit, prometheus, export_exclude or [])
-    if adopt and not (try_fixes and save):
-        raise RingcheckError(
-            "--adopt needs --try-fixes to prove a fix, and --save for the record that keeps it"
-        )
-    if drop and not save:
-        raise RingcheckError("--drop needs --save, to name the record that has adopted a fix")
-    with open_private(spec, save) as session:
-        if drop:
-            session.drop()
-        summary = session.check(
-            wanted,
-            variables.as_dict(),
-            deadline_s=deadline_s,
-            backend=backend,
-            collective=collective,
-            dtype=dtype,
-            command=command,
-            try_fixes=try_fixes,
-            launch_test=launch_test,
-            repeats=repeats,
-            paths=path or (),
-            require=required,
-        )
-        if adopt and any(finding.fix.verified for finding in summary.findings):
-            session.adopt()
-            print("ringcheck: the proved fix is adopted for later runs in this record", file=sys.stderr)
-        if len(summary.runs) == 1 and wanted == ["hosts"] and not required:
-            summary = session.result("hosts")  # With its table.
+    with early_daemon(spec) as daemon:
+        from ringcheck.analysis import requirements
+        from ringcheck.env.export import checked_launcher
+        from ringcheck.env.overrides import Variables
+        from ringcheck.session import open_private, options
+        from ringcheck.steps.registry import in_order
+        from ringcheck.steps.shared.asking import DEFAULT_DEADLINE_S, checked_deadline_s
+
+        # Every argument is checked before --save makes a file.
+        variables = Variables.from_assignments(env or [], unset or [])
+        if spec.nodes:
+            variables.check_nodes(spec.names)
+        launcher = export and checked_launcher(export)
+        wanted = None if steps is None else in_order(steps)
+        deadline_s = checked_deadline_s(DEFAULT_DEADLINE_S if deadline is None else deadline)
+        options.for_walk(backend, collective, dtype, command, launch_test, repeats, path or ())
+        required = () if require is None else requirements.checked(require)
+        files = gate_files.planned(junit, prometheus, export_exclude or [])
+        if adopt and not (try_fixes and save):
+            raise RingcheckError(
+                "--adopt needs --try-fixes to prove a fix, and --save for the record that keeps it"
+            )
+        if drop and not save:
+            raise RingcheckError("--drop needs --save, to name the record that has adopted a fix")
+        with open_private(spec, save, daemon=daemon) as session:
+            if drop:
+                session.drop()
+            summary = session.check(
+                wanted,
+                variables.as_dict(),
+                deadline_s=deadline_s,
+                backend=backend,
+                collective=collective,
+                dtype=dtype,
+                command=command,
+                try_fixes=try_fixes,
+                launch_test=launch_test,
+                repeats=repeats,
+                paths=path or (),
+                require=required,
+            )
+            if adopt and any(finding.fix.verified for finding in summary.findings):
+                session.adopt()
+                print("ringcheck: the proved fix is adopted for later runs in this record", file=sys.stderr)
+            if len(summary.runs) == 1 and wanted == ["hosts"] and not required:
+                summary = session.result("hosts")  # With its table.
     _print(summary, as_json, launcher, show_output)
     gate_files.write(files, summary)
     raise typer.Exit(EXIT_FAILED if summary.judgement.failed else 0)
