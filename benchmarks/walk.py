@@ -71,10 +71,11 @@ def on_gpu(repeats: int) -> None:
         ("check on two GPU lab hosts", ["healthy"], "PASS", 20),
         ("A link-local veth to a fix proved by NCCL", ["link-local-veth", "--try-fixes"], "real NCCL:", 25),
     ):
-        times_s = [timed([RINGCHECK, "check", "--lab", *options], expected) for _ in range(repeats)]
+        command = [RINGCHECK, "check", "--lab", *options]
+        first_s, *times_s = [timed(command, expected) for _ in range(1 + repeats)]
         print(
-            f"{title}: median {statistics.median(times_s):.1f} s, worst {max(times_s):.1f} s of {repeats}. "
-            f"The target is {target_s} s."
+            f"{title}: median {statistics.median(times_s):.1f} s, worst {max(times_s):.1f} s of {repeats}, "
+            f"after a first run of {first_s:.1f} s that filled the caches. The target is {target_s} s."
         )
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from ringcheck.analysis.prediction import env_with
 from ringcheck.course.exercise import Setup
 from ringcheck.env.overrides import Variables
 from ringcheck.events.network import NodeFacts
 from ringcheck.knowledge.interface_selection import gloo, nccl, open_mpi
 from ringcheck.knowledge.nccl_log import Pick
+from ringcheck.session.prediction import env_with
 
 # These change what is printed, and nothing else.
 LOGGING_VARIABLES = ("NCCL_DEBUG", "NCCL_DEBUG_SUBSYS", "TORCH_DISTRIBUTED_DEBUG", "TORCH_CPP_LOG_LEVEL")

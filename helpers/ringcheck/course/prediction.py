@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ringcheck.analysis.prediction import EVENTS_WITH_ENV, with_variables
 from ringcheck.course import libraries
 from ringcheck.env.overrides import Variables
 from ringcheck.events.network import Resolved
 from ringcheck.record import Outcome, RawEvent, Record, Run
+from ringcheck.session.prediction import EVENTS_WITH_ENV, with_variables
 from ringcheck.steps.connectivity.data import configured_rendezvous
 from ringcheck.steps.shared.network.data import node_facts
 

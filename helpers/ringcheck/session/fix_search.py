@@ -7,7 +7,6 @@ from typing import Any
 
 from ringcheck.analysis import fix_verification
 from ringcheck.analysis.facts import job_of
-from ringcheck.analysis.prediction import with_variables
 from ringcheck.analysis.standing import Changes, changes, changes_of
 from ringcheck.analysis.verdict import reason_to_skip, standing_runs
 from ringcheck.env.overrides import Variables
@@ -15,6 +14,7 @@ from ringcheck.findings import Finding
 from ringcheck.knowledge import workarounds
 from ringcheck.record import Run, latest_runs
 from ringcheck.session.options import last_asked
+from ringcheck.session.prediction import with_variables
 from ringcheck.session.trial_runner import TrialRunner
 from ringcheck.steps import allreduce, connectivity, interfaces, rdma
 from ringcheck.steps.allreduce.rules import link_speed, slow_parts

@@ -93,7 +93,7 @@ def test_one_nodes_limits_and_settings(facts, expected):
 
 class SurveysOnly:
     def start(self, *args):
-        pass
+        return [None]
 
     def wait(self):
         pass

@@ -7,10 +7,12 @@ would not, and a job is never predicted.
 from dataclasses import replace
 
 from ringcheck.env.overrides import Variables
+from ringcheck.events.network import Listening, NcclLog
+from ringcheck.events.survey import Survey
 from ringcheck.record import Env, RawEvent, Run
 
 # The events in which a node reports its environment.
-EVENTS_WITH_ENV = ("listening", "survey")
+EVENTS_WITH_ENV = (Listening.wire_name(), Survey.wire_name())
 
 
 def env_with(env: dict[str, str], changes: Env) -> dict[str, str]:
@@ -24,7 +26,7 @@ def with_variables(run: Run, variables: Variables) -> Run:
         if event["event"] in EVENTS_WITH_ENV:
             return event | {"env": env_with(event["env"], variables.on(node))}
         # What NCCL logged with other variables would overrule the prediction.
-        return event | {"lines": []} if event["event"] == "nccl log" else event
+        return event | {"lines": []} if event["event"] == NcclLog.wire_name() else event
 
     outcomes = [
         replace(outcome, events=[adapted(outcome.node, event) for event in outcome.events])
