@@ -1,13 +1,14 @@
 """What `--require` asks for: that GPUs, NCCL or RDMA were really tested, and passed, on every node."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from ringcheck.analysis.facts import job_of
 from ringcheck.analysis.standing import FindingsOf
 from ringcheck.errors import RingcheckError
 from ringcheck.events.options import Options
 from ringcheck.events.survey import Survey
-from ringcheck.findings import Cause, Finding, FindingType
+from ringcheck.findings import Cause, Finding, FindingType, Fix
 from ringcheck.node.probes.peer_copies import COPIED
 from ringcheck.record import Node, Run
 from ringcheck.steps.hosts.gpus import matrices, visible_gpus
@@ -33,9 +34,15 @@ NOT_MET = FindingType(
     "fail",
     None,
     "Something named in --require was not tested on every node, or did not pass. A warning does not pass.",
-    "Put right what the evidence names, or leave those nodes out. The other findings give the causes.",
+    "Fix the other findings first, or leave their nodes out.",
     blocking=False,
 )
+# A job that was given no GPU, NCCL or card has no other finding to explain it.
+_IF_MISSING = {
+    "gpu": "If GPUs are missing, ask for them with --gpus-per-node in Slurm, or nvidia.com/gpu in a pod.",
+    "nccl": "If NCCL did not run, use --setup or --python to give the nodes the job's PyTorch or CuPy.",
+    "rdma": "If RDMA was not used, check that the job sees /dev/infiniband, and unset NCCL_IB_DISABLE.",
+}
 
 
 def checked(required: str | Iterable[str]) -> list[str]:
@@ -51,7 +58,7 @@ def judge(standing: Mapping[str, Run], nodes: list[Node], findings_of: FindingsO
     for name in sorted(required):
         known = checks.get(name, lambda *_: iter([(None, "this release cannot test it")]))
         if shortfalls := list(known(standing, nodes, findings_of)):
-            yield _finding(_NAMES.get(name, name), shortfalls)
+            yield _finding(name, shortfalls)
 
 
 def _finding(name: str, shortfalls: list[Shortfall]) -> Finding:
@@ -60,7 +67,8 @@ def _finding(name: str, shortfalls: list[Shortfall]) -> Finding:
         nodes_with.setdefault(reason, []).extend([node] if node else [])
     lines = [f"on {join_words(own)}, {reason}" if own else reason for reason, own in nodes_with.items()]
     blamed = [node for node, _ in shortfalls if node]
-    return NOT_MET.finding(f"You required {name}, but {lines[0]}.", blamed, lines)
+    finding = NOT_MET.finding(f"You required {_NAMES.get(name, name)}, but {lines[0]}.", blamed, lines)
+    return replace(finding, fix=Fix(f"{NOT_MET.fix} {_IF_MISSING.get(name, '')}".strip()))
 
 
 def _gpus(standing: Mapping[str, Run], nodes: list[Node], findings_of: FindingsOf) -> Iterator[Shortfall]:

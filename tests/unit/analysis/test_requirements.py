@@ -66,6 +66,15 @@ def test_slots_for_gpus_are_a_finding_even_where_no_node_has_any(slots, ids):
     assert [each.id for each in summary.findings if each.is_fault] == ids
 
 
+@pytest.mark.parametrize(
+    ("required", "action"), [("gpu", "--gpus-per-node"), ("nccl", "--setup"), ("rdma", "/dev/infiniband")]
+)
+def test_a_requirement_that_no_other_finding_explains_says_what_to_do(required, action):
+    summary = summary_of([Run("hosts", outcomes=[survey("a")])], required, [Node("a")])
+    (fault,) = [each for each in summary.findings if each.is_fault]
+    assert action in fault.fix.text
+
+
 def test_nccl_must_have_run_and_passed():
     assert unmet([allreduce_run(H100, 2)], "nccl") == ""
     assert "below-ceiling" in unmet([allreduce_run(H100, 2, 0.3)], "nccl")
