@@ -41,6 +41,8 @@ def printed(session, command, env=None):
 
 def test_it_holds_for_every_task_under_the_users_own_variables_and_shows_no_secret(monkeypatch):
     monkeypatch.setenv("NCCL_PROTO", "LL")
+    # An active virtual environment exports the prompt, which bash drops by itself.
+    monkeypatch.setenv("PS1", "(.venv) $ ")
     Path("work").mkdir()
     Path("env.sh").write_text(
         f"export NCCL_DEBUG=WARN NOTE='private \\n words' DB_PASSWORD={SECRET}\n"
@@ -60,6 +62,7 @@ def test_it_holds_for_every_task_under_the_users_own_variables_and_shows_no_secr
             f"moves to {Path('work').absolute()}",
         ):
             assert words in shown
+        assert "PS1" not in shown
         show = 'echo "$NCCL_DEBUG ${NCCL_PROTO-none} $(ulimit -s) ${PWD##*/} ${#NOTE}"'
         assert printed(session, show) == ["WARN none 4000 work 16"]
         with ringcheck.resume() as resumed:

@@ -14,7 +14,7 @@ _MAX_OUTPUT_LINES = 40
 # Beside the collected variables, only these have their values recorded.
 _SHOWN = {"PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "LOADEDMODULES"}
 # Shells, Python and the module systems keep these for themselves.
-_BOOKKEEPING = re.compile(r"_.*|SHLVL|(OLD)?PWD|BASH_FUNC_.*|LC_CTYPE|.*\W.*")
+_BOOKKEEPING = re.compile(r"_.*|SHLVL|PS[0-4]|(OLD)?PWD|BASH_FUNC_.*|LC_CTYPE|.*\W.*")
 
 
 def save(home: str, shell: str, output: List[str]) -> None:
