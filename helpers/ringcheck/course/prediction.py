@@ -5,8 +5,8 @@ from dataclasses import replace
 from ringcheck.course import libraries
 from ringcheck.env.overrides import Variables
 from ringcheck.events.network import Resolved
-from ringcheck.record import Outcome, RawEvent, Record, Run
-from ringcheck.session.prediction import EVENTS_WITH_ENV, with_variables
+from ringcheck.record import RawEvent, Record, Run
+from ringcheck.session.prediction import EVENTS_WITH_ENV, with_events, with_variables
 from ringcheck.steps.connectivity.data import configured_rendezvous
 from ringcheck.steps.shared.network.data import node_facts
 
@@ -36,16 +36,13 @@ def predict(recorded: Record, step: str, variables: Variables) -> Run:
     if step == "connectivity":
         probed = _probe_of_same_port(recorded, variables) or untouched
 
-    def adapted(outcome: Outcome, event: RawEvent) -> RawEvent:
-        kind, node = event["event"], outcome.node
+    def adapted(node: str, event: RawEvent) -> RawEvent:
+        kind = event["event"]
         if kind in EVENTS_WITH_ENV:
             return event | {"env": untouched.by_node(kind)[node]["env"]}
         return event | {"answers": _answers(recorded, step, node)} if kind == "resolved" else event
 
-    outcomes = [
-        replace(outcome, events=[adapted(outcome, event) for event in outcome.events])
-        for outcome in probed.outcomes
-    ]
+    outcomes = with_events(probed, adapted).outcomes
     by_node = {"env_by_node": variables.by_node} if variables.by_node else {}
     run = replace(
         untouched, reason=PREDICTED, env=variables.env, options=untouched.options | by_node, outcomes=outcomes

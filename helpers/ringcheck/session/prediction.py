@@ -4,6 +4,7 @@ The probes measure every interface whatever the variables are, so their figures 
 would not, and a job is never predicted.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ringcheck.env.overrides import Variables
@@ -28,6 +29,11 @@ def with_variables(run: Run, variables: Variables) -> Run:
         # What NCCL logged with other variables would overrule the prediction.
         return event | {"lines": []} if event["event"] == NcclLog.wire_name() else event
 
+    return with_events(run, adapted)
+
+
+def with_events(run: Run, adapted: Callable[[str, RawEvent], RawEvent]) -> Run:
+    """A copy of the run in which each event is what `adapted` makes of it and its node."""
     outcomes = [
         replace(outcome, events=[adapted(outcome.node, event) for event in outcome.events])
         for outcome in run.outcomes
