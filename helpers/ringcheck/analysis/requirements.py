@@ -1,14 +1,13 @@
 """What `--require` asks for: that GPUs, NCCL or RDMA were really tested, and passed, on every node."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from ringcheck.analysis.facts import job_of
 from ringcheck.analysis.standing import FindingsOf
 from ringcheck.errors import RingcheckError
 from ringcheck.events.options import Options
 from ringcheck.events.survey import Survey
-from ringcheck.findings import Cause, Finding, FindingType, Fix
+from ringcheck.findings import Cause, Finding, FindingType
 from ringcheck.node.probes.peer_copies import COPIED
 from ringcheck.record import Node, Run
 from ringcheck.steps.hosts.gpus import matrices, visible_gpus
@@ -34,7 +33,7 @@ NOT_MET = FindingType(
     "fail",
     None,
     "Something named in --require was not tested on every node, or did not pass. A warning does not pass.",
-    "Fix the other findings first, or leave their nodes out.",
+    "Fix the other findings first, or leave their nodes out. {advice}",
     blocking=False,
 )
 # A job that was given no GPU, NCCL or card has no other finding to explain it.
@@ -67,8 +66,8 @@ def _finding(name: str, shortfalls: list[Shortfall]) -> Finding:
         nodes_with.setdefault(reason, []).extend([node] if node else [])
     lines = [f"on {join_words(own)}, {reason}" if own else reason for reason, own in nodes_with.items()]
     blamed = [node for node, _ in shortfalls if node]
-    finding = NOT_MET.finding(f"You required {_NAMES.get(name, name)}, but {lines[0]}.", blamed, lines)
-    return replace(finding, fix=Fix(f"{NOT_MET.fix} {_IF_MISSING.get(name, '')}".strip()))
+    summary = f"You required {_NAMES.get(name, name)}, but {lines[0]}."
+    return NOT_MET.finding(summary, blamed, lines, advice=_IF_MISSING.get(name, ""))
 
 
 def _gpus(standing: Mapping[str, Run], nodes: list[Node], findings_of: FindingsOf) -> Iterator[Shortfall]:
